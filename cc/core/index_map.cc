@@ -1,0 +1,53 @@
+#include "cc/core/index_map.h"
+
+#include <utility>
+
+namespace imgops {
+
+IndexMap IndexMap::Separable(const std::vector<Axis>& tensor_axes) {
+  std::vector<Axis> axes;
+  for (const Axis& axis : tensor_axes) {
+    if (axis.IsIdentity() && !axes.empty() && axes.back().IsIdentity()) {
+      axes.back() = Axis::Identity(axes.back().in * axis.in);
+    } else {
+      axes.push_back(axis);
+    }
+  }
+  int64_t planes = 1, channels = 1;
+  if (axes.size() > 1 && axes.back().IsIdentity()) {
+    channels = axes.back().in;
+    axes.pop_back();
+  }
+  if (axes.size() > 1 && axes.front().IsIdentity()) {
+    planes = axes.front().in;
+    axes.erase(axes.begin());
+  }
+  if (axes.empty()) axes.push_back(Axis::Identity(1));
+  return IndexMap(planes, std::move(axes), channels);
+}
+
+IndexMap::IndexMap(int64_t planes, std::vector<Axis> mapped, int64_t channels, bool taps_last)
+    : planes(planes), channels(channels), axes(std::move(mapped)) {
+  int64_t positions = 1, taps = 1;
+  for (const Axis& axis : axes) {
+    positions *= axis.out;
+    taps *= axis.taps;
+  }
+  int64_t image_stride = 1;
+  int64_t out_stride = taps_last ? taps : 1;
+  int64_t tap_stride = taps_last ? 1 : positions;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    axis->SetStrides(image_stride, out_stride, tap_stride);
+    image_stride *= axis->in;
+    out_stride *= axis->out;
+    tap_stride *= axis->taps;
+  }
+}
+
+int64_t IndexMap::image_pixels() const { return axes[0].in * axes[0].image_stride; }
+
+int64_t IndexMap::out_pixels() const {
+  return Max(axes[0].out * axes[0].out_stride, axes[0].taps * axes[0].tap_stride);
+}
+
+}  // namespace imgops

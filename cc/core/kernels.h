@@ -1,0 +1,43 @@
+// What a device can do. Six kernels serve all the ops and their gradients.
+//
+// Pointers are the device's own and need only their scalar's alignment. Each kernel writes every
+// element of its output, which must not be empty, and gives the same bits on every run.
+#pragma once
+
+#include "cc/core/glimpse.h"
+#include "cc/core/index_map.h"
+#include "cc/core/scalar.h"
+
+namespace imgops {
+
+// How a blending fold scales its sums.
+struct Blending {
+  const void* weights;  // one Accumulator per kernel tap, or null for ones
+  bool mean;            // divide each pixel by the sum of its weights
+};
+
+class Kernels {
+ public:
+  virtual ~Kernels() = default;
+
+  // out = map(image). `fill` points to one element, or is null for zero.
+  virtual void Gather(const IndexMap& map, Element element, const void* image, const void* fill,
+                      void* out) const = 0;
+  // The adjoint of Gather: each pixel of `image` is the sum of its readers in `values`.
+  virtual void Sum(const IndexMap& map, Element element, const void* values, void* image) const = 0;
+  // Sum with weights, for floating-point elements.
+  virtual void Blend(const IndexMap& map, Element element, const void* values, Blending blending,
+                     void* image) const = 0;
+
+  virtual void Glimpse(const GlimpseMap& map, Scalar scalar, const void* image,
+                       const float* offsets, const int64_t* seed, void* windows) const = 0;
+  // The adjoint of Glimpse, for floating-point scalars.
+  virtual void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* windows,
+                           const float* offsets, void* image) const = 0;
+  // The gradient of dot(windows, Glimpse(image, offsets)) by the offsets, when bilinear.
+  virtual void GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
+                                  const float* offsets, const int64_t* seed, const void* windows,
+                                  float* offsets_grad) const = 0;
+};
+
+}  // namespace imgops

@@ -1,0 +1,32 @@
+// The kernels on a thread pool.
+#pragma once
+
+#include "cc/core/kernels.h"
+#include "cc/cpu/isa.h"
+#include "cc/cpu/parallel.h"
+
+namespace imgops::cpu {
+
+class CpuKernels final : public Kernels {
+ public:
+  CpuKernels(const ThreadPool& pool, const Isa& isa) : pool_(pool), isa_(isa) {}
+
+  void Gather(const IndexMap& map, Element element, const void* image, const void* fill,
+              void* out) const override;
+  void Sum(const IndexMap& map, Element element, const void* values, void* image) const override;
+  void Blend(const IndexMap& map, Element element, const void* values, Blending blending,
+             void* image) const override;
+  void Glimpse(const GlimpseMap& map, Scalar scalar, const void* image, const float* offsets,
+               const int64_t* seed, void* windows) const override;
+  void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* windows, const float* offsets,
+                   void* image) const override;
+  void GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
+                          const float* offsets, const int64_t* seed, const void* windows,
+                          float* offsets_grad) const override;
+
+ private:
+  const ThreadPool& pool_;
+  const Isa& isa_;
+};
+
+}  // namespace imgops::cpu

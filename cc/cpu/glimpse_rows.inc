@@ -1,0 +1,230 @@
+// The loops of Glimpse and its gradients. Included once per instruction set.
+
+// Sums wait in buffers of this many values, whatever the size of the image.
+constexpr int64_t kBufferValues = 4096;
+
+template <class T>
+using PlaneView = View<T, int64_t>;
+
+struct Span {
+  int64_t begin, end;
+  int64_t size() const { return end - begin; }
+  // The part that a shift by `shift` takes into [0, limit).
+  Span Inside(int64_t shift, int64_t limit) const {
+    const int64_t first = Clamp(-shift, begin, end);
+    return {first, Clamp(limit - shift, first, end)};
+  }
+};
+
+// Calls `visit(plane, rows)` for the planes of `height` rows that `range` reaches into.
+template <class Visitor>
+IMGOPS_INLINE void ForEachPlane(Span range, int64_t height, Visitor&& visit) {
+  for (int64_t plane = range.begin / height; plane * height < range.end; ++plane) {
+    visit(plane, Span{Max<int64_t>(range.begin - plane * height, 0),
+                      Min(range.end - plane * height, height)});
+  }
+}
+
+template <class T>
+IMGOPS_INLINE void NarrowAll(const Accumulator<T>* from, int64_t count, T* to) {
+  int64_t i = 0;
+  if constexpr (std::is_same_v<T, Half>) {
+    for (constexpr int kLanes = kVectorBytes / sizeof(float); i + kLanes <= count; i += kLanes) {
+      NarrowHalves((Floats)Load(from + i), reinterpret_cast<char*>(to + i));
+    }
+  }
+  for (; i < count; ++i) to[i] = Narrow<T>(from[i]);
+}
+
+template <class T>
+IMGOPS_INLINE void DrawOutside(const PlaneView<T>& view, int64_t row, Span columns, T* row_start) {
+  if (columns.size() == 0) return;
+  if (view.noise == Noise::kZero) {
+    return Fill(reinterpret_cast<char*>(row_start + columns.begin), Bytes{},
+                columns.size() * sizeof(T));
+  }
+  for (int64_t i = columns.begin; i < columns.end; ++i) row_start[i] = view.Outside(row, i);
+}
+
+template <class T>
+IMGOPS_INLINE void CopyWindow(const PlaneView<T> view, Span rows, int64_t width, T* window) {
+  const Span covered = Span{0, width}.Inside(view.left, view.width);
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    T* const to = window + row * width;
+    if (covered.size() == 0 || !view.Covers(row, covered.begin)) {
+      DrawOutside(view, row, {0, width}, to);
+      continue;
+    }
+    DrawOutside(view, row, {0, covered.begin}, to);
+    Copy(reinterpret_cast<char*>(to + covered.begin),
+         reinterpret_cast<const char*>(view.Address(row, covered.begin)), covered.size() * sizeof(T));
+    DrawOutside(view, row, {covered.end, width}, to);
+  }
+}
+
+// Windows lie at random, where the processor's own prefetching cannot find them.
+template <class T>
+IMGOPS_INLINE void PrefetchWindow(const PlaneView<T> view, int64_t height, int64_t width) {
+  constexpr int64_t kLineValues = 64 / sizeof(T), kMaxLines = 64;
+  const Span rows = Span{0, height}.Inside(view.top, view.height);
+  const Span columns = Span{0, width}.Inside(view.left, view.width);
+  if (columns.size() == 0) return;
+  for (int64_t row = rows.begin, lines = 0; row < rows.end && lines < kMaxLines; ++row) {
+    for (int64_t i = columns.begin; i < columns.end && lines < kMaxLines; i += kLineValues, ++lines) {
+      __builtin_prefetch(view.Address(row, i));
+    }
+    __builtin_prefetch(view.Address(row, columns.end - 1));
+  }
+}
+
+// out[i] = view.BlendAt(corners, row, columns.begin + i)
+template <class T>
+void BlendRow(const PlaneView<T>& view, const Corners<Accumulator<T>> corners, int64_t row,
+              Span columns, Accumulator<T>* __restrict out) {
+  Span inner = columns.Inside(view.left, view.width - view.channels);
+  if (!view.Covers(row, inner.begin) || !view.Covers(row + 1, inner.begin)) inner.end = inner.begin;
+  for (const Span rim : {Span{columns.begin, inner.begin}, Span{inner.end, columns.end}}) {
+    for (int64_t i = rim.begin; i < rim.end; ++i) {
+      out[i - columns.begin] = view.BlendAt(corners, row, i);
+    }
+  }
+  if (inner.size() == 0) return;
+  const T *a = view.Address(row, inner.begin), *b = a + view.channels;
+  const T *c = a + view.width, *d = c + view.channels;
+  out += inner.begin - columns.begin;
+  for (int64_t i = 0; i < inner.size(); ++i) {
+    out[i] = corners.Blend(Widen(a[i]), Widen(b[i]), Widen(c[i]), Widen(d[i]));
+  }
+}
+
+template <class T>
+void BlendWindow(const PlaneView<T>& view, const Corners<Accumulator<T>>& corners, Span rows,
+                 int64_t width, T* window) {
+  Accumulator<T> buffer[kBufferValues];
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    for (int64_t i = 0; i < width; i += kBufferValues) {
+      const Span columns{i, Min(i + kBufferValues, width)};
+      BlendRow(view, corners, row, columns, buffer);
+      NarrowAll(buffer, columns.size(), window + row * width + i);
+    }
+  }
+}
+
+template <class T>
+PlaneView<T> ImageView(const GlimpseInputs& in, int64_t window, int64_t plane) {
+  return Window<int64_t>(in.map, in.offsets, window)
+      .OfImage(static_cast<const T*>(in.image), window / in.map.windows, plane, in.seed);
+}
+
+template <class T>
+void GlimpseRowsOf(const GlimpseInputs& in, Span range, T* windows) {
+  constexpr int64_t kPlanesAhead = 2;
+  const GlimpseMap& map = in.map;
+  const int64_t height = map.y.size, width = map.window_row();
+  ForEachPlane(range, height, [&](int64_t plane, Span rows) {
+    if (const int64_t ahead = plane + kPlanesAhead; ahead * height < range.end) {
+      PrefetchWindow(ImageView<T>(in, ahead / map.planes, ahead % map.planes), height, width);
+    }
+    const PlaneView<T> view = ImageView<T>(in, plane / map.planes, plane % map.planes);
+    T* const to = windows + plane * height * width;
+    if (!map.bilinear) return CopyWindow(view, rows, width, to);
+    if constexpr (!std::is_integral_v<T>) {
+      const Window<int64_t> window(map, in.offsets, plane / map.planes);
+      BlendWindow(view, window.Weights<Accumulator<T>>(), rows, width, to);
+    }
+  });
+}
+
+void GlimpseRows(const GlimpseInputs& in, int64_t begin, int64_t end, void* windows) {
+  VisitScalar(in.scalar, [&](auto value) {
+    GlimpseRowsOf(in, {begin, end}, static_cast<decltype(value)*>(windows));
+  });
+}
+
+// Adds every window of one image plane into `sums`, which holds a tile of that plane.
+template <class T>
+void AddWindows(const GlimpseInputs& in, int64_t plane, Span rows, Span columns,
+                Accumulator<T>* sums) {
+  const GlimpseMap& map = in.map;
+  Accumulator<T> blended[kBufferValues];
+  for (int64_t g = 0; g < map.windows; ++g) {
+    const Window<int64_t> window(map, in.offsets, plane / map.planes * map.windows + g);
+    const PlaneView<T> view = window.FromImage(static_cast<const T*>(in.windows), plane % map.planes);
+    const int64_t reach = map.bilinear * map.channels;
+    const Span down = rows.Inside(view.top + map.bilinear, view.height + map.bilinear);
+    const Span across = columns.Inside(view.left + reach, view.width + reach);
+    for (int64_t row = down.begin; row < down.end && across.size() > 0; ++row) {
+      Accumulator<T>* __restrict to =
+          sums + (row - rows.begin) * columns.size() + (across.begin - columns.begin);
+      if (map.bilinear) {
+        BlendRow(view, window.Weights<Accumulator<T>>().Flipped(), row, across, blended);
+        for (int64_t i = 0; i < across.size(); ++i) to[i] += blended[i];
+      } else {
+        const T* from = view.Address(row, across.begin);
+        for (int64_t i = 0; i < across.size(); ++i) to[i] += Widen(from[i]);
+      }
+    }
+  }
+}
+
+template <class T>
+void GlimpseGradRowsOf(const GlimpseInputs& in, Span range, T* image) {
+  const int64_t height = in.map.y.in, width = in.map.image_row();
+  // A tile is whole rows or part of one, so it is contiguous.
+  const int64_t tile_rows = Max<int64_t>(kBufferValues / width, 1);
+  Accumulator<T> buffer[kBufferValues];
+  ForEachPlane(range, height, [&](int64_t plane, Span plane_rows) {
+    for (int64_t row = plane_rows.begin; row < plane_rows.end; row += tile_rows) {
+      for (int64_t column = 0; column < width; column += kBufferValues) {
+        const Span rows{row, Min(row + tile_rows, plane_rows.end)};
+        const Span columns{column, Min(column + kBufferValues, width)};
+        const int64_t count = rows.size() * columns.size();
+        T* const to = image + (plane * height + row) * width + column;
+        Accumulator<T>* sums = buffer;
+        if constexpr (std::is_floating_point_v<T>) sums = to;
+        memset(sums, 0, count * sizeof *sums);
+        AddWindows<T>(in, plane, rows, columns, sums);
+        if constexpr (!std::is_floating_point_v<T>) NarrowAll(sums, count, to);
+      }
+    }
+  });
+}
+
+void GlimpseGradRows(const GlimpseInputs& in, int64_t begin, int64_t end, void* image) {
+  VisitFloat(in.scalar, [&](auto value) {
+    GlimpseGradRowsOf(in, {begin, end}, static_cast<decltype(value)*>(image));
+  });
+}
+
+// One sum per column, added up last: an order that vectorises alike at any vector width.
+template <class T>
+float OffsetGrad(const GlimpseInputs& in, int64_t index, int axis) {
+  using Wide = Accumulator<T>;
+  const GlimpseMap& map = in.map;
+  const Window<int64_t> window(map, in.offsets, index);
+  const Corners<Wide> corners = window.Weights<Wide>(axis == 0, axis == 1);
+  const int64_t width = map.window_row();
+  Wide slopes[kBufferValues], sums[kBufferValues], total = 0;
+  for (int64_t column = 0; column < width; column += kBufferValues) {
+    const Span columns{column, Min(column + kBufferValues, width)};
+    memset(sums, 0, columns.size() * sizeof(Wide));
+    for (int64_t plane = 0; plane < map.planes; ++plane) {
+      const PlaneView<T> view = ImageView<T>(in, index, plane);
+      const T* grad = window.FromImage(static_cast<const T*>(in.windows), plane).plane + column;
+      for (int64_t row = 0; row < map.y.size; ++row) {
+        BlendRow(view, corners, row, columns, slopes);
+        for (int64_t i = 0; i < columns.size(); ++i) sums[i] += Widen(grad[row * width + i]) * slopes[i];
+      }
+    }
+    for (int64_t i = 0; i < columns.size(); ++i) total += sums[i];
+  }
+  return static_cast<float>(total);
+}
+
+void OffsetsGrad(const GlimpseInputs& in, int64_t begin, int64_t end, float* offsets_grad) {
+  VisitFloat(in.scalar, [&](auto value) {
+    for (int64_t i = 2 * begin; i < 2 * end; ++i) {
+      offsets_grad[i] = OffsetGrad<decltype(value)>(in, i / 2, i % 2);
+    }
+  });
+}

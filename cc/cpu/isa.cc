@@ -1,0 +1,42 @@
+#include "cc/cpu/isa.h"
+
+namespace imgops::cpu {
+
+namespace baseline {
+extern const Isa kIsa;
+}
+namespace avx2 {
+extern const Isa kIsa;
+}
+namespace avx512 {
+extern const Isa kIsa;
+}
+
+const std::vector<const Isa*>& SupportedIsas() {
+  static const auto* const supported = [] {
+    auto* isas = new std::vector<const Isa*>;
+#ifdef __x86_64__
+    __builtin_cpu_init();
+    if (__builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("bmi2")) {
+      isas->push_back(&avx512::kIsa);
+    }
+    // Every processor with AVX2 has F16C too.
+    if (__builtin_cpu_supports("avx2")) isas->push_back(&avx2::kIsa);
+#endif
+    isas->push_back(&baseline::kIsa);
+    return isas;
+  }();
+  return *supported;
+}
+
+const Isa& FindIsa(const std::string& name) {
+  std::string names;
+  for (const Isa* isa : SupportedIsas()) {
+    if (name.empty() || name == isa->name) return *isa;
+    names += std::string(names.empty() ? "" : ", ") + isa->name;
+  }
+  throw std::invalid_argument("instruction set '" + name + "' is not one of " + names);
+}
+
+}  // namespace imgops::cpu

@@ -1,0 +1,52 @@
+// The inner loops, compiled once per instruction set and chosen at run time.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cc/core/kernels.h"
+#include "cc/cpu/plan.h"
+
+namespace imgops::cpu {
+
+// Rows [begin, end) of `rows`, in one plane.
+struct RowBatch {
+  const RowPlan& plan;
+  const StepList& rows;
+  int64_t begin, end;
+  const char* source;
+  char* target;
+};
+
+struct GlimpseInputs {
+  const GlimpseMap& map;
+  Scalar scalar;
+  const void* image;
+  const float* offsets;
+  const int64_t* seed;
+  const void* windows;
+};
+
+constexpr int kFillPatternBytes = 64;
+
+struct Isa {
+  const char* name;
+  int shuffle_bytes;  // 0 without a byte shuffle
+
+  void (*move_rows)(const RowBatch&, const char* fill_pattern);
+  void (*sum_rows)(const RowBatch&, Scalar);
+  void (*blend_rows)(const RowBatch&, Scalar, Blending);
+
+  // The ranges count rows of the output across all its planes; for the offsets, windows.
+  void (*glimpse_rows)(const GlimpseInputs&, int64_t begin, int64_t end, void* windows);
+  void (*glimpse_grad_rows)(const GlimpseInputs&, int64_t begin, int64_t end, void* image);
+  void (*offsets_grad)(const GlimpseInputs&, int64_t begin, int64_t end, float* offsets_grad);
+};
+
+// Those that this processor runs, best first. All give the same bits.
+const std::vector<const Isa*>& SupportedIsas();
+
+// The best one for an empty name. Throws std::invalid_argument for one that is not supported.
+const Isa& FindIsa(const std::string& name);
+
+}  // namespace imgops::cpu

@@ -1,0 +1,181 @@
+// Gather, Sum and Blend on the CPU.
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "cc/cpu/cpu_kernels.h"
+#include "cc/cpu/pages.h"
+#include "cc/cpu/tiling.h"
+
+namespace imgops::cpu {
+namespace {
+
+// Below these counts, making a table costs more than it saves.
+constexpr int64_t kMinElementsForTables = 64;
+constexpr int64_t kMinRowsForShuffles = 16;
+
+// One call of a kernel, in bytes.
+struct Transfer {
+  const IndexMap& map;
+  Element element;
+  Direction direction;
+  const char* source;
+  char* target;
+
+  bool gathers() const { return direction == Direction::kGather; }
+  int64_t pixel_bytes() const { return map.channels * element.bytes(); }
+  int64_t source_pixels() const { return gathers() ? map.image_pixels() : map.out_pixels(); }
+  int64_t target_pixels() const { return gathers() ? map.out_pixels() : map.image_pixels(); }
+  int64_t traffic() const {
+    return map.planes * (map.image_pixels() + map.out_pixels()) * pixel_bytes();
+  }
+};
+
+// Work items are rows, ordered by strip, band and plane, so a thread rarely needs a new table.
+template <class RunRows>
+void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
+              const Tiling& tiling, const RunRows& run_rows) {
+  const int64_t planes = transfer.map.planes, strip_items = planes * tiling.rows();
+  const int64_t source_plane_bytes = transfer.source_pixels() * transfer.pixel_bytes();
+  const int64_t target_plane_bytes = transfer.target_pixels() * transfer.pixel_bytes();
+  const bool try_shuffles = isa.shuffle_bytes > 0 && transfer.direction != Direction::kBlend &&
+                            strip_items >= kMinRowsForShuffles;
+  RunWorkers(pool, tiling.strips() * strip_items, transfer.traffic(), [&](WorkQueue& queue) {
+    RowPlan plan;
+    StepList band;
+    int64_t planned_strip = -1, planned_band = -1;
+    for (int64_t item, end; queue.Take(&item, &end);) {
+      while (item < end) {
+        const int64_t strip = item / strip_items, strip_item = item % strip_items;
+        if (std::exchange(planned_strip, strip) != strip) {
+          plan.Clear();
+          tiling.PlanStrip(strip, &plan.runs);
+          if (try_shuffles) {
+            plan.TryShuffles(isa.shuffle_bytes, transfer.element.bytes(), !transfer.gathers());
+          }
+        }
+        const int64_t first_row = strip_item / (planes * tiling.band_rows()) * tiling.band_rows();
+        const int64_t rows = std::min(tiling.band_rows(), tiling.rows() - first_row);
+        if (std::exchange(planned_band, first_row) != first_row) {
+          tiling.PlanBand(first_row, first_row + rows, &band);
+        }
+        const int64_t band_item = strip_item - first_row * planes;
+        int64_t row = band_item % rows;
+        for (int64_t plane = band_item / rows; plane < planes && item < end; ++plane, row = 0) {
+          const int64_t count = std::min(rows - row, end - item);
+          run_rows(RowBatch{plan, band, row, row + count,
+                            transfer.source + plane * source_plane_bytes,
+                            transfer.target + plane * target_plane_bytes});
+          item += count;
+        }
+      }
+    }
+  });
+}
+
+// `run_pixel(source_plane, pixel, target)` needs no table. It serves tiny tensors, and pixels with
+// more sources than a table may hold.
+template <class RunRows, class RunPixel>
+void Run(const ThreadPool& pool, const Isa& isa, const Transfer& transfer, const RunRows& run_rows,
+         const RunPixel& run_pixel) {
+  const int64_t pixels = transfer.map.planes * transfer.target_pixels();
+  AskForHugePages(transfer.target, pixels * transfer.pixel_bytes());
+  if (transfer.traffic() >= kMinElementsForTables * transfer.element.bytes()) {
+    const Tiling tiling(transfer.map, transfer.element.bytes(), transfer.direction);
+    if (tiling.feasible()) return RunByRow(pool, isa, transfer, tiling, run_rows);
+  }
+  RunWorkers(pool, pixels, transfer.traffic(), [&](WorkQueue& queue) {
+    for (int64_t i, end; queue.Take(&i, &end);) {
+      for (; i < end; ++i) {
+        const int64_t plane = i / transfer.target_pixels();
+        run_pixel(transfer.source + plane * transfer.source_pixels() * transfer.pixel_bytes(),
+                  i % transfer.target_pixels(), transfer.target + i * transfer.pixel_bytes());
+      }
+    }
+  });
+}
+
+void GatherPixel(const Transfer& transfer, const char* fill, const char* plane, int64_t pixel,
+                 char* to) {
+  int64_t source = 0;
+  for (const Axis& axis : transfer.map.axes) {
+    const int64_t x = axis.Source(axis.taps.Remainder(axis.tap_stride.Quotient(pixel)),
+                                  axis.out.Remainder(axis.out_stride.Quotient(pixel)));
+    if (x == kFill) {
+      const int bytes = transfer.element.bytes();
+      for (int64_t i = 0; i < transfer.pixel_bytes(); i += bytes) memcpy(to + i, fill, bytes);
+      return;
+    }
+    source += x * axis.image_stride;
+  }
+  memcpy(to, plane + source * transfer.pixel_bytes(), transfer.pixel_bytes());
+}
+
+template <class T>
+void BlendPixel(const Transfer& transfer, Blending blending, const T* plane, int64_t pixel, T* to) {
+  using Wide = Accumulator<T>;
+  constexpr int64_t kBatch = 64;
+  const IndexMap& map = transfer.map;
+  const int64_t channels = map.channels * transfer.element.parts;
+  for (int64_t first = 0; first < channels; first += kBatch) {
+    const int64_t count = std::min(kBatch, channels - first);
+    Wide sums[kBatch] = {}, total_weight = 0;
+    ForEachReader(map.axes.data(), map.rank(), pixel, [&](int64_t offset, int64_t tap) {
+      const Wide weight = blending.weights ? static_cast<const Wide*>(blending.weights)[tap] : 1;
+      const T* from = plane + offset * channels + first;
+      for (int64_t i = 0; i < count; ++i) sums[i] += weight * Widen(from[i]);
+      total_weight += weight;
+    });
+    for (int64_t i = 0; i < count; ++i) {
+      if (blending.mean) sums[i] = total_weight == 0 ? 0 : sums[i] / total_weight;
+      to[first + i] = Narrow<T>(sums[i]);
+    }
+  }
+}
+
+auto PixelBlender(const Transfer& transfer, Blending blending) {
+  return [&transfer, blending](const char* plane, int64_t pixel, char* to) {
+    VisitScalar(transfer.element.scalar, [&](auto value) {
+      using T = decltype(value);
+      BlendPixel(transfer, blending, reinterpret_cast<const T*>(plane), pixel,
+                 reinterpret_cast<T*>(to));
+    });
+  };
+}
+
+}  // namespace
+
+void CpuKernels::Gather(const IndexMap& map, Element element, const void* image, const void* fill,
+                        void* out) const {
+  char pattern[kFillPatternBytes] = {};
+  for (int i = 0; fill && i < kFillPatternBytes; i += element.bytes()) {
+    memcpy(pattern + i, fill, element.bytes());
+  }
+  const Transfer transfer{map, element, Direction::kGather, static_cast<const char*>(image),
+                          static_cast<char*>(out)};
+  Run(
+      pool_, isa_, transfer, [&](const RowBatch& batch) { isa_.move_rows(batch, pattern); },
+      [&](const char* plane, int64_t pixel, char* to) {
+        GatherPixel(transfer, pattern, plane, pixel, to);
+      });
+}
+
+void CpuKernels::Sum(const IndexMap& map, Element element, const void* values, void* image) const {
+  const Transfer transfer{map, element, Direction::kSum, static_cast<const char*>(values),
+                          static_cast<char*>(image)};
+  Run(
+      pool_, isa_, transfer, [&](const RowBatch& batch) { isa_.sum_rows(batch, element.scalar); },
+      PixelBlender(transfer, {}));
+}
+
+void CpuKernels::Blend(const IndexMap& map, Element element, const void* values, Blending blending,
+                       void* image) const {
+  const Transfer transfer{map, element, Direction::kBlend, static_cast<const char*>(values),
+                          static_cast<char*>(image)};
+  Run(
+      pool_, isa_, transfer,
+      [&](const RowBatch& batch) { isa_.blend_rows(batch, element.scalar, blending); },
+      PixelBlender(transfer, blending));
+}
+
+}  // namespace imgops::cpu

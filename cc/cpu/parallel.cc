@@ -1,0 +1,84 @@
+#include "cc/cpu/parallel.h"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <memory>
+#include <mutex>
+
+namespace imgops::cpu {
+namespace {
+
+// Waking a thread costs about as much as moving this much.
+constexpr int64_t kMinBytesPerWorker = 256 << 10;
+constexpr int64_t kMinBytesPerRange = 32 << 10;
+// The last ranges are short, so they usually end sooner than a sleeping thread could wake.
+constexpr std::chrono::microseconds kSpinTime{50};
+
+// The caller waits only for helpers that began before the work ran out, so a busy pool can delay
+// nothing and nested use cannot deadlock.
+class Crew {
+ public:
+  template <class Work>
+  void Join(const Work& work) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (closed_) return;
+      ++active_;
+    }
+    std::exception_ptr error;
+    try {
+      work();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    const std::lock_guard lock(mutex_);
+    if (error) error_ = error;
+    if (--active_ == 0) idle_.notify_one();
+  }
+
+  void CloseAndWait() {
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    while (active_ > 0 && std::chrono::steady_clock::now() < deadline) continue;
+    std::unique_lock lock(mutex_);
+    closed_ = true;
+    idle_.wait(lock, [this] { return active_ == 0; });
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  std::atomic<int> active_{0};
+  bool closed_ = false;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+bool WorkQueue::Take(int64_t* begin, int64_t* end) {
+  *begin = next_.load(std::memory_order_relaxed);
+  do {
+    if (*begin == count_) return false;
+    *end = std::min(count_, *begin + std::max(min_range_, (count_ - *begin) / (2 * workers_)));
+  } while (!next_.compare_exchange_weak(*begin, *end, std::memory_order_relaxed));
+  return true;
+}
+
+void RunWorkers(const ThreadPool& pool, int64_t count, int64_t bytes,
+                const std::function<void(WorkQueue&)>& worker) {
+  const int workers = std::min<int64_t>({pool.size(), count, bytes / kMinBytesPerWorker});
+  if (workers <= 1) {
+    WorkQueue queue(count, count, 1);
+    return worker(queue);
+  }
+  WorkQueue queue(count, std::max<int64_t>(1, count / (bytes / kMinBytesPerRange)), workers);
+  const auto crew = std::make_shared<Crew>();
+  const auto work = [&] { worker(queue); };
+  for (int i = 1; i < workers; ++i) pool.Schedule([crew, work] { crew->Join(work); });
+  crew->Join(work);
+  crew->CloseAndWait();
+}
+
+}  // namespace imgops::cpu

@@ -1,0 +1,114 @@
+#include "cc/cpu/plan.h"
+
+#include <algorithm>
+
+namespace imgops::cpu {
+namespace {
+
+constexpr int kMaxVectorBytes = 64;
+// Keeps the permutations within the L2 cache.
+constexpr size_t kMaxShuffles = 4096;
+
+// One lane of a vector, and the sources that it still has to receive.
+struct Lane {
+  const int64_t* next;
+  const int64_t* end;
+  int64_t offset;  // into its run
+};
+
+// Covers the lanes' sources greedily with vector loads. Each lane takes its sources in their
+// order, so sums come out the same as from the runs.
+void AddShuffles(Lane* lanes, int lane_count, int lane_bytes, int vector_bytes, int64_t extent,
+                 RowPlan* plan) {
+  while (true) {
+    int64_t lowest = INT64_MAX;
+    for (const Lane* lane = lanes; lane != lanes + lane_count; ++lane) {
+      if (lane->next != lane->end) lowest = std::min(lowest, *lane->next + lane->offset);
+    }
+    if (lowest == INT64_MAX) return;
+    const int64_t start = std::min(lowest, extent - plan->load_bytes);
+    plan->shuffles.sources.push_back(start);
+    plan->permutations.resize(plan->permutations.size() + vector_bytes, kKeepByte);
+    uint8_t* permutation = &plan->permutations.end()[-vector_bytes];
+    for (Lane* lane = lanes; lane != lanes + lane_count; ++lane, permutation += lane_bytes) {
+      if (lane->next == lane->end) continue;
+      const int64_t position = *lane->next + lane->offset - start;
+      if (position + lane_bytes > plan->load_bytes) continue;
+      for (int i = 0; i < lane_bytes; ++i) permutation[i] = position + i;
+      ++lane->next;
+    }
+  }
+}
+
+}  // namespace
+
+void StepList::Clear() {
+  steps.clear();
+  sources.clear();
+  taps.clear();
+}
+
+void StepList::EndStep(int64_t target, int64_t length) {
+  const int32_t first = steps.empty() ? 0 : steps.back().first + steps.back().count;
+  steps.push_back({target, length, first, static_cast<int32_t>(sources.size()) - first});
+}
+
+void StepList::EndOrMergeStep(int64_t target, int64_t length) {
+  if (steps.empty()) return EndStep(target, length);
+  Step& last = steps.back();
+  const size_t first = last.first + last.count;
+  bool continues = last.target + last.length == target && sources.size() == first + last.count;
+  for (size_t i = last.first; continues && i < first; ++i) {
+    continues = sources[i] + last.length == sources[i + last.count] &&
+                (taps.empty() || taps[i] == taps[i + last.count]);
+  }
+  if (!continues) return EndStep(target, length);
+  last.length += length;
+  sources.resize(first);
+  if (!taps.empty()) taps.resize(first);
+}
+
+void RowPlan::Clear() {
+  runs.Clear();
+  shuffles.Clear();
+  permutations.clear();
+}
+
+void RowPlan::TryShuffles(int vector_bytes, int lane_bytes, bool sums) {
+  // Costs are rough counts of cycles. A sum shorter than a vector goes lane by lane.
+  int64_t bytes = 0, extent = 0, runs_cost = 0;
+  for (const Step& run : runs.steps) {
+    bytes += run.length;
+    const bool by_lane = sums && run.length < vector_bytes;
+    runs_cost += (3 + run.length / (by_lane ? lane_bytes : vector_bytes)) * std::max(run.count, 1);
+    for (int i = 0; i < run.count; ++i) {
+      extent = std::max(extent, runs.sources[run.first + i] + run.length);
+    }
+  }
+  if (bytes >= 2 * vector_bytes * static_cast<int64_t>(runs.steps.size())) return;
+
+  load_bytes = std::min<int64_t>(vector_bytes, extent);
+  Lane lanes[kMaxVectorBytes];
+  int lane_count = 0;
+  int64_t target = 0;
+  const auto end_vector = [&] {
+    AddShuffles(lanes, lane_count, lane_bytes, vector_bytes, extent, this);
+    shuffles.EndStep(target, lane_count * lane_bytes);
+    lane_count = 0;
+  };
+  for (const Step& run : runs.steps) {
+    if (lane_count > 0 && run.target != target + lane_count * lane_bytes) end_vector();
+    const int64_t* sources = runs.sources.data() + run.first;
+    for (int64_t offset = 0; offset < run.length; offset += lane_bytes) {
+      if (lane_count * lane_bytes == vector_bytes) end_vector();
+      if (lane_count == 0) target = run.target + offset;
+      lanes[lane_count++] = {sources, sources + run.count, offset};
+    }
+    if (shuffles.sources.size() > kMaxShuffles) return shuffles.Clear();
+  }
+  end_vector();
+  const int64_t shuffles_cost = shuffles.steps.size() + 2 * shuffles.sources.size();
+  if (shuffles_cost > runs_cost) shuffles.Clear();
+}
+
+}  // namespace imgops::cpu

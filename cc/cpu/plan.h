@@ -1,0 +1,50 @@
+// Tables that say which bytes go where, so that the inner loops do no index arithmetic.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace imgops::cpu {
+
+// `length` bytes at offset `target` come from `count` sources, numbered from `first`.
+// With no source they are filled; with several they are summed, in order.
+struct Step {
+  int64_t target;
+  int64_t length;
+  int32_t first;
+  int32_t count;
+};
+
+struct StepList {
+  std::vector<Step> steps;
+  std::vector<int64_t> sources;  // byte offsets
+  std::vector<int64_t> taps;     // for a blending fold, the kernel tap of each source
+
+  void Clear();
+  // Makes a step of the sources pushed since the last one.
+  void EndStep(int64_t target, int64_t length);
+  // The same, but lengthens the last step instead where the new one continues it.
+  void EndOrMergeStep(int64_t target, int64_t length);
+};
+
+// Marks a byte that a shuffle leaves alone.
+constexpr uint8_t kKeepByte = 0x80;
+
+// What happens within a row.
+struct RowPlan {
+  StepList runs;
+
+  // The same work when the runs are short. Each step makes one vector, and each of its sources is
+  // a vector to load and permute by the matching `vector_bytes` entries of `permutations`.
+  // This covers every stride, mirror, repeat and channel count.
+  StepList shuffles;
+  std::vector<uint8_t> permutations;
+  // Less than a vector if the source row is.
+  int load_bytes = 0;
+
+  void Clear();
+  // Fills `shuffles` if that looks faster than the runs. A lane is `lane_bytes` wide.
+  void TryShuffles(int vector_bytes, int lane_bytes, bool sums);
+};
+
+}  // namespace imgops::cpu

@@ -1,0 +1,23 @@
+// Loads and stores of less than a vector, for instruction sets without byte masks.
+
+template <int kPiece = kVectorBytes / 2>
+IMGOPS_INLINE void CopyPart(char* to, const char* from, int64_t bytes) {
+  if (bytes >= kPiece) {
+    memcpy(to, from, kPiece);
+    memcpy(to + bytes - kPiece, from + bytes - kPiece, kPiece);
+  } else if constexpr (kPiece > 1) {
+    CopyPart<kPiece / 2>(to, from, bytes);
+  }
+}
+
+IMGOPS_INLINE Bytes LoadPart(const char* address, int64_t bytes) {
+  char buffer[kVectorBytes] = {};
+  CopyPart(buffer, address, bytes);
+  return Load(buffer);
+}
+
+IMGOPS_INLINE void StorePart(char* address, Bytes value, int64_t bytes) {
+  char buffer[kVectorBytes];
+  Store(buffer, value);
+  CopyPart(address, buffer, bytes);
+}
