@@ -1,0 +1,1 @@
+include cc/testing/harness.mk

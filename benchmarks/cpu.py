@@ -1,0 +1,120 @@
+"""Times each operator and its gradient beside PyTorch, stock TensorFlow and a plain copy."""
+
+import importlib.util
+import json
+import pathlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from absl import app, flags
+
+from benchmarks import rows, tensorflow_peers, timing
+
+_RANDOM = flags.DEFINE_integer("random", 0, "Time this many random calls, not the standard ones.")
+_SEED = flags.DEFINE_integer("seed", 0, "Chooses the random calls.")
+_MATCH = flags.DEFINE_string("match", "", "Time only the calls whose name holds this text.")
+_JSON = flags.DEFINE_string("json", None, "Also write the rows to this file.")
+
+Runs = dict[str, Callable[[], Any]]
+
+
+def whole_numbers(shape: Any, dtype: str) -> tf.Tensor:
+    """Small enough that a peer which sums in half precision is nearly exact too."""
+    return tf.cast(np.random.default_rng(0).integers(0, 4, shape, np.uint8), dtype)
+
+
+def as_floats(result: Any) -> np.ndarray:
+    return tf.cast(result, "float32").numpy() if tf.is_tensor(result) else result.float().numpy()
+
+
+def torch_runs(call: rows.Call, image: tf.Tensor, dy: tf.Tensor | None) -> Runs:
+    if importlib.util.find_spec("torch") is None:
+        return {}
+    import torch
+
+    from benchmarks import torch_peers
+
+    def convert(x: tf.Tensor) -> Any:
+        return torch.from_numpy(as_floats(x)).to(getattr(torch, call.dtype), copy=True)
+
+    return torch_peers.runs(call, convert(image), None if dy is None else convert(dy))
+
+
+def stock_runs(call: rows.Call, image: tf.Tensor, dy: tf.Tensor | None) -> Runs:
+    peers = tensorflow_peers.forward_peers(call)
+    if dy is None:
+        return {name: lambda peer=peer: peer(image) for name, peer in peers.items()}  # type: ignore[misc]
+    if call.op == "glimpse":
+        return {}  # ExtractGlimpse has no gradient
+    return {name: tensorflow_peers.backward(peer, image, dy) for name, peer in peers.items()}
+
+
+def our_run(call: rows.Call, image: tf.Tensor, dy: tf.Tensor, adjoint: bool) -> Callable[[], Any]:
+    if call.op == "fold":
+        fold = tensorflow_peers.our_fold(call)
+        return (lambda: fold(dy)) if adjoint else tensorflow_peers.backward(fold, dy, image)
+    function = tensorflow_peers.ours(call)
+    return tensorflow_peers.backward(function, image, dy) if adjoint else lambda: function(image)
+
+
+def agreeing(peers: Runs, expected: Any, label: str) -> Runs:
+    """Drops, with a note, a peer that lacks this dtype or gives other numbers."""
+    kept, expected = {}, as_floats(expected)
+    for name, run in peers.items():
+        try:
+            agrees = np.allclose(as_floats(run()), expected, rtol=0.02, atol=0.05)
+        except (tf.errors.OpError, NotImplementedError, TypeError):
+            print(f"<!-- {label}: {name} cannot run this -->")
+            continue
+        if agrees:
+            kept[name] = run
+        else:
+            print(f"<!-- {label}: {name} gives other numbers -->")
+    if peers and not kept:
+        raise AssertionError(f"{label}: no peer agrees with tf_imgops")
+    return kept
+
+
+def measure(call: rows.Call) -> Iterator[dict[str, Any]]:
+    image = whole_numbers(call.image, call.dtype)
+    dy = whole_numbers(tensorflow_peers.ours(call)(image).shape, call.dtype)
+    for direction, adjoint in call.directions():
+        label, given = f"{call.name}, {direction}", dy if adjoint else None
+        ours = our_run(call, image, dy, adjoint)
+        groups = {"PyTorch": torch_runs(call, image, given), "TensorFlow": stock_runs(call, image, given)}
+        peers = agreeing(groups["PyTorch"] | groups["TensorFlow"], ours(), label)
+        copy = timing.plain_copy(call.least_traffic(tuple(dy.shape), adjoint) * image.dtype.size // 2)
+        times = timing.compare({"ours": ours, "copy": copy, **peers})
+        row: dict[str, Any] = {"row": label, "ours": times["ours"], "copy": times["copy"]}
+        for group, runs in groups.items():
+            row[group] = min((times[name] for name in runs if name in peers), default=None)
+        row["lead"] = min((times[name] / times["ours"] for name in peers), default=None)
+        yield row
+
+
+def main(_: list[str]) -> None:
+    calls = rows.random_calls(_RANDOM.value, _SEED.value) if _RANDOM.value else rows.STANDARD
+    print(f"{timing.machine()}; TensorFlow {tf.__version__}; times in ms\n")
+    print("| row | ours | PyTorch | TensorFlow | copy | lead |\n|---|--:|--:|--:|--:|--:|")
+    table = []
+    for call in calls:
+        for row in measure(call) if _MATCH.value in call.name else ():
+            times = [row[name] for name in ("ours", "PyTorch", "TensorFlow", "copy")]
+            cells = [f"{time * 1e3:.2f}" if time else "" for time in times]
+            lead = f"{row['lead']:.1f}" if row["lead"] else "no peer"
+            print(f"| {row['row']} | {' | '.join(cells)} | {lead} |", flush=True)
+            table.append(row)
+    leads = [row["lead"] for row in table if row["lead"]]
+    share = rows.geometric_mean([row["copy"] / row["ours"] for row in table])
+    print(
+        f"\nGeometric means: {rows.geometric_mean(leads):.2f} times the fastest peer "
+        f"(lowest {min(leads):.2f}), {share:.0%} of the copy's speed"
+    )
+    if _JSON.value:
+        pathlib.Path(_JSON.value).write_text(json.dumps(table))
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,37 @@
+// The kernels on a CUDA stream. This header needs no CUDA include.
+//
+// A host compiler builds the same sources into an emulation that runs each grid in a loop, which
+// is how they are tested on machines without a GPU.
+#pragma once
+
+#include "cc/core/kernels.h"
+
+namespace imgops::cuda {
+
+class CudaKernels final : public Kernels {
+ public:
+  // `stream` is a cudaStream_t of the current device. `always_64_bit` lets tests reach, with small
+  // tensors, the variants that huge ones take.
+  explicit CudaKernels(void* stream, bool always_64_bit = false)
+      : stream_(stream), always_64_bit_(always_64_bit) {}
+
+  // A failed launch throws std::runtime_error.
+  void Gather(const IndexMap& map, Element element, const void* image, const void* fill,
+              void* out) const override;
+  void Sum(const IndexMap& map, Element element, const void* values, void* image) const override;
+  void Blend(const IndexMap& map, Element element, const void* values, Blending blending,
+             void* image) const override;
+  void Glimpse(const GlimpseMap& map, Scalar scalar, const void* image, const float* offsets,
+               const int64_t* seed, void* windows) const override;
+  void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* windows, const float* offsets,
+                   void* image) const override;
+  void GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
+                          const float* offsets, const int64_t* seed, const void* windows,
+                          float* offsets_grad) const override;
+
+ private:
+  void* stream_;
+  bool always_64_bit_;
+};
+
+}  // namespace imgops::cuda

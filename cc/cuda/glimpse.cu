@@ -1,0 +1,270 @@
+// Glimpse and its gradients on a GPU.
+#include <algorithm>
+
+#include "cc/core/window.h"
+#include "cc/cuda/cuda_kernels.h"
+#include "cc/cuda/device_map.h"
+#include "cc/cuda/launch.h"
+#include "cc/cuda/pack.h"
+
+namespace imgops::cuda {
+namespace {
+
+// Placing a window costs as much as moving a few packs, so a thread does several rows.
+constexpr int kRowsPerThread = 4;
+
+// Shares out a tensor of [items, planes, height, width]: a thread writes one pack in each of its
+// rows, which lie `row_step` apart so that neighbouring threads write neighbouring packs.
+template <class T, int kLanes, class Index>
+struct RowGrid {
+  using Values = Pack<T, kLanes>;
+
+  Divisor<Index> planes, row_step, row_packs;
+  Index height;
+  int64_t threads;
+  Values* out;
+
+  struct Share {
+    Index item, plane, row, column;
+  };
+
+  RowGrid(int64_t items, int64_t planes, int64_t height, int64_t width, void* out)
+      : planes(planes),
+        row_step(CeilDiv<int64_t>(height, kRowsPerThread)),
+        row_packs(width / kLanes),
+        height(height),
+        threads(items * planes * row_step * row_packs),
+        out(static_cast<Values*>(out)) {}
+
+  IMGOPS_INLINE Share ShareOf(Index thread) const {
+    const Index line = row_packs.Quotient(thread);
+    const Index sheet = row_step.Quotient(line);
+    const Index item = planes.Quotient(sheet);
+    return {item, sheet - item * planes, line - sheet * row_step,
+            (thread - line * row_packs) * kLanes};
+  }
+
+  // Calls `visit(n, i, row, column)` for lane i of the thread's row number n.
+  template <class Visitor>
+  IMGOPS_INLINE void ForEachValue(const Share& share, Visitor&& visit) const {
+    IMGOPS_UNROLL
+    for (int n = 0; n < kRowsPerThread; ++n) {
+      const Index row = share.row + n * row_step;
+      if (row >= height) continue;
+      IMGOPS_UNROLL
+      for (int i = 0; i < kLanes; ++i) visit(n, i, row, share.column + i);
+    }
+  }
+
+  IMGOPS_INLINE void Write(const Share& share, const Values (&values)[kRowsPerThread]) const {
+    Values* to = out + int64_t{share.item * planes + share.plane} * (height * row_packs);
+    IMGOPS_UNROLL
+    for (int n = 0; n < kRowsPerThread; ++n) {
+      const Index row = share.row + n * row_step;
+      if (row < height) Store(to + (row * row_packs + share.column / kLanes), values[n]);
+    }
+  }
+};
+
+template <class T, int kLanes, bool kBilinear, class Index>
+struct GlimpseBody {
+  GlimpseMap map;
+  RowGrid<T, kLanes, Index> grid;
+  Divisor<Index> windows;
+  const T* image;
+  const float* offsets;
+  const int64_t* seed;
+
+  IMGOPS_INLINE void operator()(Index thread) const {
+    const auto share = grid.ShareOf(thread);
+    const Window<Index> window(map, offsets, share.item);
+    const auto view = window.OfImage(image, windows.Quotient(share.item), share.plane, seed);
+    Pack<T, kLanes> values[kRowsPerThread] = {};
+    if constexpr (kBilinear) {
+      const auto corners = window.template Weights<Accumulator<T>>();
+      grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
+        values[n].lane[i] = Narrow<T>(view.BlendAt(corners, row, column));
+      });
+    } else {
+      // Noise comes second, so that no branch stands between the loads.
+      grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
+        if (view.Covers(row, column)) values[n].lane[i] = Load(view.Address(row, column));
+      });
+      if (!std::is_integral_v<T> && map.noise != Noise::kZero) {
+        grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
+          if (!view.Covers(row, column)) values[n].lane[i] = view.Outside(row, column);
+        });
+      }
+    }
+    grid.Write(share, values);
+  }
+};
+
+template <class T, int kLanes, bool kBilinear, class Index>
+struct GlimpseGradBody {
+  GlimpseMap map;
+  RowGrid<T, kLanes, Index> grid;
+  const T* windows;
+  const float* offsets;
+
+  IMGOPS_INLINE void operator()(Index thread) const {
+    const auto share = grid.ShareOf(thread);
+    const Index count = map.windows;
+    Accumulator<T> sums[kRowsPerThread][kLanes] = {};
+    IMGOPS_NO_UNROLL
+    for (Index g = 0; g < count; ++g) {
+      const Window<Index> window(map, offsets, share.item * count + g);
+      const auto view = window.FromImage(windows, share.plane);
+      const Index left = view.left + share.column;
+      if (left >= view.width || left + kLanes + (kBilinear ? view.channels : 0) <= 0) continue;
+      const auto corners = window.template Weights<Accumulator<T>>().Flipped();
+      grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
+        sums[n][i] += kBilinear ? view.BlendAt(corners, row, column) : Widen(view.At(row, column));
+      });
+    }
+    Pack<T, kLanes> values[kRowsPerThread] = {};
+    grid.ForEachValue(share,
+                      [&](int n, int i, Index, Index) { values[n].lane[i] = Narrow<T>(sums[n][i]); });
+    grid.Write(share, values);
+  }
+};
+
+// A team of threads shares each window; its first two threads add up the team's partial sums.
+template <class T, class Index>
+struct OffsetsGradBody {
+  using Wide = Accumulator<T>;
+  struct Shared {
+    Wide partial[2][kBlockThreads];
+  };
+
+  GlimpseMap map;
+  int team;
+  Divisor<Index> windows_per_image, width;
+  const T* image;
+  const float* offsets;
+  const int64_t* seed;
+  const T* windows;
+  float* offsets_grad;
+
+  IMGOPS_INLINE int64_t WindowOf(int64_t block, int thread) const {
+    return block * (kBlockThreads / team) + thread / team;
+  }
+
+  IMGOPS_INLINE void Produce(int64_t block, int thread, Shared& shared) const {
+    if (WindowOf(block, thread) >= map.images * map.windows) return;
+    const Index index = WindowOf(block, thread);
+    const Window<Index> window(map, offsets, index);
+    const Corners<Wide> by_y = window.template Weights<Wide>(1, 0);
+    const Corners<Wide> by_x = window.template Weights<Wide>(0, 1);
+    const Index plane_size = map.y.size * width;
+    Wide sum_y = 0, sum_x = 0;
+    for (Index plane = 0; plane < map.planes; ++plane) {
+      const auto view = window.OfImage(image, windows_per_image.Quotient(index), plane, seed);
+      const T* grad = window.FromImage(windows, plane).plane;
+      for (Index i = thread % team; i < plane_size; i += team) {
+        const Index row = width.Quotient(i), column = i - row * width;
+        sum_y += Widen(grad[i]) * view.BlendAt(by_y, row, column);
+        sum_x += Widen(grad[i]) * view.BlendAt(by_x, row, column);
+      }
+    }
+    shared.partial[0][thread] = sum_y;
+    shared.partial[1][thread] = sum_x;
+  }
+
+  IMGOPS_INLINE void Consume(int64_t block, int thread, const Shared& shared) const {
+    const int axis = thread % team;
+    if (axis >= 2 || WindowOf(block, thread) >= map.images * map.windows) return;
+    Wide sum = 0;
+    for (int i = 0; i < team; ++i) sum += shared.partial[axis][thread - axis + i];
+    offsets_grad[2 * WindowOf(block, thread) + axis] = static_cast<float>(sum);
+  }
+};
+
+// Whether offsets within a plane, even of a window beside the image, and the count of threads for
+// planes of `height` by `width`, fit in 32 bits.
+bool FitsInt32(const GlimpseMap& map, int64_t items, int64_t height, int64_t width) {
+  const int64_t rows = map.y.in + map.y.size + 2, columns = map.x.in + map.x.size + 2;
+  const int64_t sheets = map.images * std::max<int64_t>(map.windows, 1) * Max<int64_t>(map.planes, 2);
+  return rows <= kInt32Span / columns / std::max<int64_t>(map.channels, 1) && sheets <= kInt32Span &&
+         items * map.planes * CeilDiv<int64_t>(height, kRowsPerThread) * width <= kInt32Span;
+}
+
+// Calls `launch(lanes, bilinear, index)` with the compile-time constants of the best variant.
+template <class T, class Launcher>
+void ChooseVariant(const GlimpseMap& map, bool fits_int32, int64_t width, const void* out,
+                   Launcher&& launch) {
+  constexpr int kLanes = Min<int>(16 / sizeof(T), 4);
+  const auto with_one_lane = [&](auto bilinear) {
+    if (fits_int32) return launch(std::integral_constant<int, 1>{}, bilinear, int32_t{});
+    launch(std::integral_constant<int, 1>{}, bilinear, int64_t{});
+  };
+  if (map.bilinear) {
+    if constexpr (!std::is_integral_v<T>) with_one_lane(std::true_type{});
+  } else if (fits_int32 && width % kLanes == 0 && IsAligned(out, kLanes * sizeof(T))) {
+    launch(std::integral_constant<int, kLanes>{}, std::false_type{}, int32_t{});
+  } else {
+    with_one_lane(std::false_type{});
+  }
+}
+
+template <class T>
+void LaunchGlimpse(void* stream, bool always_64_bit, const GlimpseMap& map, const T* image,
+                   const float* offsets, const int64_t* seed, void* windows) {
+  const int64_t items = map.images * map.windows, height = map.y.size, width = map.window_row();
+  const bool fits = !always_64_bit && FitsInt32(map, items, height, width);
+  ChooseVariant<T>(map, fits, width, windows, [&](auto lanes, auto bilinear, auto index) {
+    const GlimpseBody<T, decltype(lanes)::value, decltype(bilinear)::value, decltype(index)> body{
+        map, {items, map.planes, height, width, windows}, map.windows, image, offsets, seed};
+    LaunchThreads(stream, body.grid.threads, body);
+  });
+}
+
+template <class T>
+void LaunchGlimpseGrad(void* stream, bool always_64_bit, const GlimpseMap& map, const T* windows,
+                       const float* offsets, void* image) {
+  const int64_t height = map.y.in, width = map.image_row();
+  const bool fits = !always_64_bit && FitsInt32(map, map.images, height, width);
+  ChooseVariant<T>(map, fits, width, image, [&](auto lanes, auto bilinear, auto index) {
+    const GlimpseGradBody<T, decltype(lanes)::value, decltype(bilinear)::value, decltype(index)>
+        body{map, {map.images, map.planes, height, width, image}, windows, offsets};
+    LaunchThreads(stream, body.grid.threads, body);
+  });
+}
+
+}  // namespace
+
+void CudaKernels::Glimpse(const GlimpseMap& map, Scalar scalar, const void* image,
+                          const float* offsets, const int64_t* seed, void* windows) const {
+  VisitScalar(scalar, [&](auto value) {
+    LaunchGlimpse(stream_, always_64_bit_, map, static_cast<const decltype(value)*>(image), offsets,
+                  seed, windows);
+  });
+}
+
+void CudaKernels::GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* windows,
+                              const float* offsets, void* image) const {
+  VisitFloat(scalar, [&](auto value) {
+    LaunchGlimpseGrad(stream_, always_64_bit_, map, static_cast<const decltype(value)*>(windows),
+                      offsets, image);
+  });
+}
+
+void CudaKernels::GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
+                                     const float* offsets, const int64_t* seed, const void* windows,
+                                     float* offsets_grad) const {
+  const int team = map.y.size * map.window_row() > 2 * kBlockThreads ? kBlockThreads : 32;
+  const int64_t blocks = CeilDiv<int64_t>(map.images * map.windows, kBlockThreads / team);
+  const auto launch = [&](auto value, auto index) {
+    using T = decltype(value);
+    LaunchBlocks(stream_, blocks,
+                 OffsetsGradBody<T, decltype(index)>{map, team, map.windows, map.window_row(),
+                                                     static_cast<const T*>(image), offsets, seed,
+                                                     static_cast<const T*>(windows), offsets_grad});
+  };
+  VisitFloat(scalar, [&](auto value) {
+    if (always_64_bit_ || !FitsInt32(map, 0, 0, 0)) return launch(value, int64_t{});
+    launch(value, int32_t{});
+  });
+}
+
+}  // namespace imgops::cuda

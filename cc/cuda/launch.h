@@ -1,0 +1,83 @@
+// Runs a kernel body over a grid: on the GPU under nvcc, and in a loop under any other compiler.
+//
+// A plain body has `operator()(int64_t thread)`. A body whose threads cooperate has a `Shared`
+// type and two steps, `Produce` and `Consume`, with a barrier between them.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <stdexcept>
+#include <string>
+
+#include "cc/core/host_device.h"
+
+namespace imgops::cuda {
+
+constexpr int kBlockThreads = 256;
+
+#ifdef __CUDACC__
+
+template <class Body>
+__global__ void __launch_bounds__(kBlockThreads)
+    RunThreads(const __grid_constant__ Body body, int64_t threads) {
+  const int64_t thread = int64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
+  if (thread < threads) body(thread);
+}
+
+template <class Body>
+__global__ void __launch_bounds__(kBlockThreads) RunBlocks(const __grid_constant__ Body body) {
+  __shared__ typename Body::Shared shared;
+  body.Produce(blockIdx.x, threadIdx.x, shared);
+  __syncthreads();
+  body.Consume(blockIdx.x, threadIdx.x, shared);
+}
+
+template <class... Arguments>
+void LaunchChecked(void (*kernel)(Arguments...), void* stream, int64_t blocks,
+                   Arguments... arguments) {
+  void* pointers[] = {&arguments...};
+  const cudaError_t error =
+      blocks > INT32_MAX ? cudaErrorInvalidConfiguration
+                         : cudaLaunchKernel(kernel, dim3(blocks), dim3(kBlockThreads), pointers, 0,
+                                            static_cast<cudaStream_t>(stream));
+  if (error != cudaSuccess) {
+    throw std::runtime_error(std::string("CUDA launch failed: ") + cudaGetErrorString(error));
+  }
+}
+
+template <class Body>
+void LaunchThreads(void* stream, int64_t threads, const Body& body) {
+  LaunchChecked(RunThreads<Body>, stream, CeilDiv<int64_t>(threads, kBlockThreads), body, threads);
+}
+
+template <class Body>
+void LaunchBlocks(void* stream, int64_t blocks, const Body& body) {
+  LaunchChecked(RunBlocks<Body>, stream, blocks, body);
+}
+
+#else
+
+inline void RejectEmptyGrid(int64_t size) {
+  if (size < 1) throw std::runtime_error("CUDA launch failed: empty grid");
+}
+
+template <class Body>
+void LaunchThreads(void*, int64_t threads, const Body& body) {
+  RejectEmptyGrid(threads);
+  for (int64_t thread = 0; thread < threads; ++thread) body(thread);
+}
+
+template <class Body>
+void LaunchBlocks(void*, int64_t blocks, const Body& body) {
+  RejectEmptyGrid(blocks);
+  typename Body::Shared shared;
+  for (int64_t block = 0; block < blocks; ++block) {
+    memset(&shared, 0xff, sizeof shared);  // a GPU does not clear it either
+    for (int thread = 0; thread < kBlockThreads; ++thread) body.Produce(block, thread, shared);
+    for (int thread = 0; thread < kBlockThreads; ++thread) body.Consume(block, thread, shared);
+  }
+}
+
+#endif
+
+}  // namespace imgops::cuda

@@ -1,0 +1,50 @@
+// Adjacent values that move in one load or store.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "cc/core/scalar.h"
+
+namespace imgops::cuda {
+
+template <class T, int kLanes>
+struct alignas(sizeof(T) * kLanes) Pack {
+  T lane[kLanes];
+};
+
+#ifdef __CUDACC__
+// The built-in type of a given width. The compiler may split an access through any other.
+template <int kBytes>
+using Register = std::conditional_t<
+    kBytes == 16, uint4,
+    std::conditional_t<kBytes == 8, uint2,
+                       std::conditional_t<kBytes == 4, uint32_t,
+                                          std::conditional_t<kBytes == 2, uint16_t, uint8_t>>>>;
+#endif
+
+// For memory that no thread of the launch writes.
+template <class T>
+IMGOPS_INLINE T Load(const T* address) {
+#ifdef __CUDA_ARCH__
+  return BitCast<T>(__ldg(reinterpret_cast<const Register<sizeof(T)>*>(address)));
+#else
+  return *address;
+#endif
+}
+
+template <class T>
+IMGOPS_INLINE void Store(T* address, const T& value) {
+#ifdef __CUDA_ARCH__
+  __stwb(reinterpret_cast<Register<sizeof(T)>*>(address), BitCast<Register<sizeof(T)>>(value));
+#else
+  *address = value;
+#endif
+}
+
+inline bool IsAligned(const void* address, int64_t bytes) {
+  return reinterpret_cast<uintptr_t>(address) % bytes == 0;
+}
+
+}  // namespace imgops::cuda

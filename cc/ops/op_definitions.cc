@@ -1,0 +1,198 @@
+// The ops' signatures and shape functions. Saved models depend on the signatures, which may only
+// ever gain attributes with defaults.
+#include <optional>
+
+#include "cc/ops/attributes.h"
+#include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/framework/shape_inference.h"
+
+namespace imgops::ops {
+namespace {
+
+using tensorflow::shape_inference::DimensionHandle;
+using tensorflow::shape_inference::InferenceContext;
+
+// What shape inference knows of an op's inputs.
+struct Inputs {
+  InferenceContext* context;
+
+  // An input of unknown rank ends the inference, with an unknown result.
+  struct UnknownRank {};
+
+  Shape shape(int index) const {
+    const auto handle = context->input(index);
+    if (!context->RankKnown(handle)) throw UnknownRank{};
+    Shape dims;
+    for (int i = 0; i < context->Rank(handle); ++i) {
+      dims.push_back(context->Value(context->Dim(handle, i)));
+    }
+    return dims;
+  }
+
+  template <class Value = int64_t>
+  std::optional<std::vector<Value>> values(const char* name, int index) const {
+    const tensorflow::Tensor* tensor = context->input_tensor(index);
+    if (tensor == nullptr) return std::nullopt;
+    return ReadVector<Value>(name, *tensor);
+  }
+};
+
+template <class Spec, Shape (*kInfer)(const Spec&, const Inputs&)>
+absl::Status Infer(InferenceContext* context) {
+  return Guard([&] {
+    Spec spec;
+    ReadSpec(context, &spec);
+    try {
+      std::vector<DimensionHandle> dims;
+      for (int64_t size : kInfer(spec, Inputs{context})) dims.push_back(context->MakeDim(size));
+      context->set_output(0, context->MakeShape(dims));
+    } catch (Inputs::UnknownRank) {
+      context->set_output(0, context->UnknownShape());
+    }
+  });
+}
+
+Shape Padded(const PadSpec& spec, const Inputs& in) {
+  return spec.OutputShape(in.shape(0), in.values("paddings", 1));
+}
+
+Shape Unpadded(const PadSpec& spec, const Inputs& in) {
+  return spec.ImageShape(in.shape(0), in.values("paddings", 1));
+}
+
+Shape Unresized(const ResizeSpec& spec, const Inputs& in) {
+  return spec.OutputShape(in.shape(0), in.values("size", 1));
+}
+
+Shape Resized(const ResizeSpec& spec, const Inputs& in) {
+  if (in.shape(1) != Shape{0}) {
+    const auto size = in.values("size", 1);
+    if (!size || !size->empty()) return spec.OutputShape(in.shape(0), size);
+  }
+  const auto scale = in.values<float>("scale", 2);
+  return scale ? spec.ScaledShape(in.shape(0), *scale) : spec.OutputShape(in.shape(0), std::nullopt);
+}
+
+Shape Columns(const PatchSpec& spec, const Inputs& in) { return spec.ColumnsShape(in.shape(0)); }
+
+Shape Folded(const PatchSpec& spec, const Inputs& in) {
+  return spec.ImageShape(in.shape(0), in.values("output_size", 1));
+}
+
+Shape Windows(const GlimpseSpec& spec, const Inputs& in) {
+  return spec.OutputShape(in.shape(0), in.shape(1));
+}
+
+Shape GlimpsedImage(const GlimpseSpec& spec, const Inputs& in) {
+  return spec.ImageShape(in.shape(0), in.shape(1), in.values("image_size", 2));
+}
+
+Shape Offsets(const GlimpseSpec& spec, const Inputs& in) {
+  RequireShape("the gradient", in.shape(3), Windows(spec, in));
+  return in.shape(1);
+}
+
+#define FLOAT_TYPES "half, bfloat16, float, double, complex64, complex128"
+#define NUMBER_TYPES "int8, int16, int32, int64, uint8, uint16, uint32, uint64, " FLOAT_TYPES
+#define ANY_TYPE Attr("T: {bool, " NUMBER_TYPES "}")
+#define NUMBER_TYPE Attr("T: {" NUMBER_TYPES "}")
+#define FLOAT_TYPE Attr("T: {" FLOAT_TYPES "}")
+#define INDEX_TYPE Attr("Tindex: {int32, int64} = DT_INT64")
+
+#define PAD_ATTRIBUTES                 \
+  Attr("modes: list(string)")          \
+      .Attr("contiguous: bool = true") \
+      .Attr("strict: bool = true")     \
+      .Attr("channels_last: bool = false")
+
+#define RESIZE_ATTRIBUTES \
+  Attr("sampling: {'floor', 'align_corners', 'half_pixel'}").Attr("channels_last: bool = false")
+
+#define PATCH_ATTRIBUTES            \
+  Attr("ksizes: list(int)")         \
+      .Attr("strides: list(int)")   \
+      .Attr("dilations: list(int)") \
+      .Attr("pads: list(int)")      \
+      .Attr("same: bool = false")   \
+      .Attr("channels_last: bool = false")
+
+#define GLIMPSE_ATTRIBUTES                                   \
+  Attr("size: list(int)")                                    \
+      .Attr("centered: bool = true")                         \
+      .Attr("normalized: bool = true")                       \
+      .Attr("bilinear: bool = false")                        \
+      .Attr("noise: {'zero', 'uniform', 'gaussian'} = 'zero'") \
+      .Attr("derivative: list(int) = [0, 0]")                \
+      .Attr("channels_last: bool = true")
+
+// `constant` holds one value, or none for zero.
+REGISTER_OP("Imgops>Pad")
+    .Input("x: T")
+    .Input("paddings: Tindex")
+    .Input("constant: T")
+    .Output("y: T")
+    .ANY_TYPE.INDEX_TYPE.PAD_ATTRIBUTES.SetShapeFn(Infer<PadSpec, Padded>);
+
+REGISTER_OP("Imgops>PadGrad")
+    .Input("dy: T")
+    .Input("paddings: Tindex")
+    .Output("dx: T")
+    .NUMBER_TYPE.INDEX_TYPE.PAD_ATTRIBUTES.SetShapeFn(Infer<PadSpec, Unpadded>);
+
+// `scale` applies if `size` is empty.
+REGISTER_OP("Imgops>ResizeNearest")
+    .Input("x: T")
+    .Input("size: Tindex")
+    .Input("scale: float")
+    .Output("y: T")
+    .ANY_TYPE.INDEX_TYPE.RESIZE_ATTRIBUTES.SetShapeFn(Infer<ResizeSpec, Resized>);
+
+REGISTER_OP("Imgops>ResizeNearestGrad")
+    .Input("dy: T")
+    .Input("size: Tindex")
+    .Output("dx: T")
+    .NUMBER_TYPE.INDEX_TYPE.RESIZE_ATTRIBUTES.SetShapeFn(Infer<ResizeSpec, Unresized>);
+
+REGISTER_OP("Imgops>Im2Col")
+    .Input("x: T")
+    .Output("columns: T")
+    .ANY_TYPE.PATCH_ATTRIBUTES.SetShapeFn(Infer<PatchSpec, Columns>);
+
+// `weights` is read only if `weighted`. It is double for T of double precision, and else float.
+// `allow_empty` is for the gradient of Im2Col, whose image may have an empty side.
+REGISTER_OP("Imgops>Fold")
+    .Input("columns: T")
+    .Input("output_size: Tindex")
+    .Input("weights: Tweights")
+    .Output("y: T")
+    .Attr("Tweights: {float, double} = DT_FLOAT")
+    .Attr("weighted: bool = false")
+    .Attr("mean: bool = false")
+    .Attr("allow_empty: bool = false")
+    .NUMBER_TYPE.INDEX_TYPE.PATCH_ATTRIBUTES.SetShapeFn(Infer<PatchSpec, Folded>);
+
+// `seed` holds two values, and may be empty for zero noise.
+REGISTER_OP("Imgops>Glimpse")
+    .Input("x: T")
+    .Input("offsets: float")
+    .Input("seed: int64")
+    .Output("y: T")
+    .ANY_TYPE.GLIMPSE_ATTRIBUTES.SetShapeFn(Infer<GlimpseSpec, Windows>);
+
+REGISTER_OP("Imgops>GlimpseGrad")
+    .Input("dy: T")
+    .Input("offsets: float")
+    .Input("image_size: Tindex")
+    .Output("dx: T")
+    .FLOAT_TYPE.INDEX_TYPE.GLIMPSE_ATTRIBUTES.SetShapeFn(Infer<GlimpseSpec, GlimpsedImage>);
+
+REGISTER_OP("Imgops>GlimpseOffsetsGrad")
+    .Input("x: T")
+    .Input("offsets: float")
+    .Input("seed: int64")
+    .Input("dy: T")
+    .Output("d_offsets: float")
+    .FLOAT_TYPE.GLIMPSE_ATTRIBUTES.SetShapeFn(Infer<GlimpseSpec, Offsets>);
+
+}  // namespace
+}  // namespace imgops::ops

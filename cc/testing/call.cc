@@ -1,0 +1,73 @@
+#include "cc/testing/call.h"
+
+#include "cc/core/pad.h"
+#include "cc/core/patches.h"
+#include "cc/core/resize.h"
+
+namespace imgops::testing {
+namespace {
+
+PadSpec Pad(const Call& call) {
+  const Shape& flags = call.arguments[2];
+  PadSpec spec{{}, flags[0] != 0, flags[1] != 0, call.channels_last};
+  for (int64_t mode : call.arguments[1]) spec.modes.push_back(static_cast<PadMode>(mode));
+  return spec;
+}
+
+ResizeSpec Resize(const Call& call) {
+  return {static_cast<AxisRule>(call.arguments[1][0]), call.channels_last};
+}
+
+PatchSpec Patches(const Call& call) {
+  const auto& lists = call.arguments;
+  return {lists[0], lists[1], lists[2], lists[3], lists[4][0] != 0, call.channels_last};
+}
+
+GlimpseSpec Glimpse(const Call& call) {
+  const Shape& flags = call.arguments[3];
+  return {call.arguments[0], call.arguments[2], flags[0] != 0, flags[1] != 0, flags[2] != 0,
+          static_cast<Noise>(flags[3]), call.channels_last};
+}
+
+void RunGlimpse(const Call& call, const Kernels& kernels, const Buffers& b) {
+  const GlimpseMap map = Glimpse(call).Map(call.image, call.arguments[1], call.element);
+  const Scalar scalar = call.element.scalar;
+  if (call.pass == Pass::kForward) {
+    kernels.Glimpse(map, scalar, b.image, b.offsets, b.seed, b.result);
+  } else if (call.pass == Pass::kAdjoint) {
+    kernels.GlimpseGrad(map, scalar, b.result, b.offsets, b.image);
+  } else {
+    kernels.GlimpseOffsetsGrad(map, scalar, b.image, b.offsets, b.seed, b.result, b.offsets_grad);
+  }
+}
+
+}  // namespace
+
+Shape Call::ResultShape() const {
+  if (family == Family::kPad) return Pad(*this).OutputShape(image, arguments[0]);
+  if (family == Family::kResize) return Resize(*this).OutputShape(image, arguments[0]);
+  if (family == Family::kPatches) return Patches(*this).ColumnsShape(image);
+  return Glimpse(*this).OutputShape(image, arguments[1]);
+}
+
+void Call::Run(const Kernels& kernels, const Buffers& b) const {
+  const Shape result = ResultShape();
+  const Shape& written = pass == Pass::kForward       ? result
+                         : pass == Pass::kOffsetsGrad ? arguments[1]
+                                                      : image;
+  if (Product(written) == 0) return;
+  if (family == Family::kGlimpse) return RunGlimpse(*this, kernels, b);
+
+  const IndexMap map = family == Family::kPad      ? Pad(*this).Map(image, arguments[0])
+                       : family == Family::kResize ? Resize(*this).Map(image, result)
+                                                   : Patches(*this).Map(image);
+  if (pass == Pass::kForward) {
+    kernels.Gather(map, element, b.image, b.fill_or_weights, b.result);
+  } else if (pass == Pass::kAdjoint) {
+    kernels.Sum(map, element, b.result, b.image);
+  } else {
+    kernels.Blend(map, element, b.result, {b.fill_or_weights, pass == Pass::kBlendMean}, b.image);
+  }
+}
+
+}  // namespace imgops::testing

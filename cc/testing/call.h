@@ -1,0 +1,41 @@
+// One call of any kernel, described by a list of integers, so that Python and the fuzzer can drive
+// the core without TensorFlow.
+#pragma once
+
+#include <vector>
+
+#include "cc/core/kernels.h"
+
+namespace imgops::testing {
+
+enum class Family { kPad, kResize, kPatches, kGlimpse };
+enum class Pass { kForward, kAdjoint, kBlend, kBlendMean, kOffsetsGrad };
+
+struct Buffers {
+  void* image;   // read by kForward, written by the adjoints
+  void* result;  // the other way round
+  const void* fill_or_weights;
+  const float* offsets;
+  const int64_t* seed;
+  float* offsets_grad;
+};
+
+// The lists in `arguments`, by family:
+//   pad      paddings, modes, {contiguous, strict}
+//   resize   size, {rule}
+//   patches  kernel, strides, dilations, pads, {same}
+//   glimpse  size, the shape of offsets, derivative, {centered, normalized, bilinear, noise}
+struct Call {
+  Family family;
+  Pass pass;
+  Element element;
+  bool channels_last;
+  Shape image;
+  std::vector<Shape> arguments;
+
+  // Throws std::invalid_argument as the ops would.
+  Shape ResultShape() const;
+  void Run(const Kernels& kernels, const Buffers& buffers) const;
+};
+
+}  // namespace imgops::testing

@@ -1,0 +1,164 @@
+"""The table of operators that drives the generic tests, and the ways to run a call."""
+
+import contextlib
+import dataclasses
+import os
+import pathlib
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_imgops
+from tests.support.cases import Case
+
+ROOT = pathlib.Path(__file__).parents[1]
+ZERO_NOISE = {"uniform_noise": False, "noise": "zero"}
+PIXELS = {"centered": False, "normalized": False, **ZERO_NOISE}
+OFFSETS = np.float32([[0.23, -0.71], [0.93, 0.11]])
+
+
+@dataclasses.dataclass
+class Operator:
+    layer: type
+    native_op: str
+    run_time_arguments: tuple  # those that may be tensors of unknown value
+    samples: list  # (input shape, arguments); the first is channels-last and only moves or adds
+
+
+OPERATORS = {
+    "extract_glimpse": Operator(
+        tf_imgops.Glimpse,
+        "Imgops>Glimpse",
+        ("offsets",),
+        [
+            ((2, 5, 6, 2), {"size": (3, 4), "offsets": OFFSETS, "data_format": "NHWC", **ZERO_NOISE}),
+            (
+                (2, 2, 5, 6),
+                {"size": (2, 3), "offsets": np.stack([OFFSETS, -OFFSETS / 3], 1), **ZERO_NOISE}
+                | {"interpolation": "bilinear", "data_format": "NCHW"},
+            ),
+        ],
+    ),
+    "im2col": Operator(
+        tf_imgops.Im2Col,
+        "Imgops>Im2Col",
+        (),
+        [
+            ((2, 5, 4, 2), {"ksizes": (3, 2), "strides": (2, 1), "pads": 1, "data_format": "NHWC"}),
+            ((2, 1, 3, 3, 4), {"ksizes": 2, "dilations": (1, 1, 2), "pads": "same", "data_format": "NCDHW"}),
+        ],
+    ),
+    "fold": Operator(
+        tf_imgops.Fold,
+        "Imgops>Fold",
+        ("output_size", "weights"),
+        [
+            ((2, 6, 4, 2), {"output_size": (3, 4), "kernel_size": 2, "data_format": "NHWC"}),
+            (
+                (2, 12, 4),
+                {"output_size": (4, 5), "kernel_size": (3, 2), "stride": (1, 3), "data_format": "NCHW"}
+                | {"reduction": "mean", "weights": np.float32([[1, 2], [3, 0.5], [2, 1]])},
+            ),
+        ],
+    ),
+    "pad_v3": Operator(
+        tf_imgops.PadV3,
+        "Imgops>Pad",
+        ("paddings",),
+        [
+            ((2, 4, 3, 2), {"paddings": (2, 1, -1, 3), "mode": "reflect", "data_format": "NHWC"}),
+            (
+                (2, 2, 3, 4),
+                {"paddings": (1, 5, 2, 0), "mode": ("circular", "constant"), "constant_value": 2}
+                | {"data_format": "NCHW"},
+            ),
+        ],
+    ),
+    "resize_nearest": Operator(
+        tf_imgops.ResizeNearest,
+        "Imgops>ResizeNearest",
+        ("out_shape", "actual_shape", "scale"),
+        [
+            ((2, 4, 5, 2), {"out_shape": (7, 3), "data_format": "NHWC"}),
+            ((2, 1, 2, 3, 4), {"scale": (2, 1.5, 0.6), "half_pixel_centers": True, "data_format": "NCHW"}),
+        ],
+    ),
+}
+SAMPLES = [Case(op, *sample) for op, row in OPERATORS.items() for sample in row.samples]
+FIRST_SAMPLES = [Case(op, *row.samples[0]) for op, row in OPERATORS.items()]
+
+# A "graph" knows only the ranks. "xla" is traced with static shapes, "xla graph" without.
+NATIVE_MODES = ["eager", "graph"]
+EAGER_AND_GRAPH = [*NATIVE_MODES, "portable eager", "portable graph"]
+MODES = [*EAGER_AND_GRAPH, "xla", "xla graph"]
+
+
+def over(name, values):
+    ids = (lambda case: f"{case.op}{list(case.shape)}") if isinstance(values[0], Case) else None
+    return pytest.mark.parametrize(name, values, ids=ids)
+
+
+each_op = over("op", list(OPERATORS))
+each_sample = over("case", SAMPLES)
+each_mode = over("mode", MODES)
+each_form = over("form", ["native", "portable"])
+
+
+def in_form(name):
+    return tf_imgops.portable() if "portable" in name else contextlib.nullcontext()
+
+
+def function_of(case):
+    return lambda x, **changes: getattr(tf_imgops, case.op)(x, **case.arguments | changes)
+
+
+def op_types(concrete_function):
+    graph = concrete_function.graph.as_graph_def()
+    nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
+    return [node.op for node in nodes]
+
+
+def run(mode, case, x, dy=None):
+    """The result and, given `dy`, the gradient too. Proves which form a graph holds."""
+    tensors = {"x": x} if dy is None else {"x": x, "dy": dy}
+    if "graph" in mode:
+        for name in OPERATORS[case.op].run_time_arguments:
+            if name in case.arguments and (name in ("offsets", "weights") or "xla" not in mode):
+                tensors[name] = case.arguments[name]
+    tensors = {name: tf.convert_to_tensor(value) for name, value in tensors.items()}
+
+    def call(tensors):
+        others = dict(tensors)
+        x, dy = others.pop("x"), others.pop("dy", None)
+        if dy is None:
+            return [function_of(case)(x, **others)]
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = function_of(case)(x, **others)
+        return [y, tape.gradient(y, x, dy)]
+
+    with in_form(mode):
+        if "eager" not in mode:
+            specs = {
+                name: tf.TensorSpec([None] * t.shape.rank if "graph" in mode else t.shape, t.dtype)
+                for name, t in tensors.items()
+            }
+            if "output_size" in specs:  # its length tells images from volumes
+                specs["output_size"] = tf.TensorSpec.from_tensor(tensors["output_size"])
+            call = tf.function(call, jit_compile="xla" in mode, autograph=False)
+            call = call.get_concrete_function(specs)
+            native = [name for name in op_types(call) if name.startswith("Imgops>")]
+            assert OPERATORS[case.op].native_op in native if mode == "graph" else not native
+        results = [value.numpy() for value in call(tensors)]
+    return results[0] if dy is None else results
+
+
+def run_python(*arguments, cwd=ROOT, check=True, python=sys.executable, **environment):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
+    command = [python, *map(str, arguments)]
+    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert not check or result.returncode == 0, result.stdout + result.stderr
+    return result

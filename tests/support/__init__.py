@@ -1,0 +1,1 @@
+"""Test material that needs only NumPy, so that it also runs where TensorFlow is absent."""

@@ -1,0 +1,94 @@
+"""Calls the C++ kernels directly, through cc/testing/harness.cc."""
+
+import ctypes
+import dataclasses
+import itertools
+
+import numpy as np
+
+from tests.support import reference
+
+FORWARD, ADJOINT, BLEND, BLEND_MEAN, OFFSETS_GRAD = range(5)
+PAD_MODES = ("constant", "edge", "reflect", "symmetric", "circular")
+NOISES = ("zero", "uniform", "gaussian")
+SCALARS = ("uint8", "uint16", "uint32", "uint64", "float16", "bfloat16", "float32", "float64")
+COMPLEX_PARTS = {"complex64": "float32", "complex128": "float64"}
+
+
+@dataclasses.dataclass
+class Geometry:
+    """A linear map from an image; see `Call` in cc/testing/call.h."""
+
+    family: int
+    channels_last: bool
+    image: tuple
+    lists: list
+
+
+def describe(op, image, result, arguments):
+    """The geometry of `op`, any but fold, between shapes `image` and `result`."""
+    get = arguments.get
+    last = reference.is_channels_last(
+        get("data_format", "NHWC" if op == "extract_glimpse" else "NCHW")
+    )
+    if op == "pad_v3":
+        modes = [PAD_MODES.index(mode) for mode in np.atleast_1d(get("mode", "constant"))]
+        flags = [get("paddings_contiguous", True), get("strict", True)]
+        return Geometry(0, last, image, [get("paddings"), modes, flags])
+    if op == "resize_nearest":
+        rule = 5 if get("half_pixel_centers") else 4 if get("align_corners", True) else 3
+        size = result[: len(result) - last][-3 if len(result) == 5 else -2 :]
+        return Geometry(1, last, image, [size, [rule]])
+    if op == "im2col":
+        size = image[1:-1] if last else image[2:]
+        window = [reference.per_axis(get(n, 1), len(size)) for n in ("ksizes", "strides", "dilations")]
+        same = isinstance(get("pads"), str) and get("pads") == "same"
+        pads = reference.window_pads(0 if same else get("pads", 0), size, *window)
+        return Geometry(2, last, image, [*window, np.ravel(pads), [same]])
+    flags = [
+        get("centered", True),
+        get("normalized", True),
+        get("interpolation") == "bilinear",
+        NOISES.index(get("noise", "uniform")),
+    ]
+    return Geometry(3, last, image, [get("size"), np.shape(get("offsets")), [0, 0], flags])
+
+
+def window_of_fold(arguments):
+    """The arguments of the im2col whose adjoint a fold is."""
+    names = {
+        "kernel_size": "ksizes",
+        "stride": "strides",
+        "dilation": "dilations",
+        "padding": "pads",
+        "data_format": "data_format",
+    }
+    return {names[name]: value for name, value in arguments.items() if name in names}
+
+
+class Library:
+    def __init__(self, path):
+        self._library = ctypes.CDLL(str(path))
+        self._library.imgops_run.restype = self._library.imgops_isa.restype = ctypes.c_char_p
+
+    def instruction_sets(self):
+        names = (self._library.imgops_isa(ctypes.c_size_t(i)) for i in itertools.count())
+        return [name.decode() for name in itertools.takewhile(bool, names)]
+
+    def bind(self, backend, geometry, direction, dtype, addresses, threads=1):
+        """Returns a function that runs the kernel. `addresses` follow the C++ `Buffers`."""
+        scalar = SCALARS.index(COMPLEX_PARTS.get(dtype, dtype))
+        words = [geometry.family, direction, scalar, 1 + (dtype in COMPLEX_PARTS)]
+        words.append(geometry.channels_last)
+        for values in [geometry.image, *geometry.lists]:
+            words += [len(values), *values]
+        encoded = (ctypes.c_int64 * len(words))(*map(int, words))
+        buffers = (ctypes.c_void_p * 6)(*addresses)
+
+        def run():
+            count = ctypes.c_int64(len(words))
+            error = self._library.imgops_run(backend.encode(), threads, encoded, count, buffers)
+            if error:
+                raise RuntimeError(error.decode())
+
+        return run

@@ -1,0 +1,183 @@
+"""Compares the kernels of one backend with the reference, on the host or on a GPU."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+
+from tests.support import cases, harness, reference
+
+DTYPES = (*harness.SCALARS, *harness.COMPLEX_PARTS)
+FLOATS = DTYPES[4:]
+TOLERANCE = {"float16": 2e-3, "bfloat16": 2e-2, "float64": 1e-12, "complex128": 1e-12}
+GUARD_BYTES = 64
+POISON = 0xA5
+
+
+def storage(dtype):
+    return np.dtype("uint16" if dtype == "bfloat16" else dtype)
+
+
+def encode(values, dtype):
+    """NumPy has no bfloat16, so it is held as its bits."""
+    if dtype != "bfloat16":
+        return np.asarray(values).astype(dtype)
+    bits = np.array(values, np.float32).view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+
+
+def decode(stored, dtype):
+    return (stored.astype(np.uint32) << 16).view(np.float32) if dtype == "bfloat16" else stored
+
+
+class HostMemory:
+    def upload(self, data):
+        """Returns a 64-byte-aligned copy of a byte array, and its address."""
+        room = np.empty(len(data) + 64, np.uint8)
+        copy = room[-room.ctypes.data % 64 :][: len(data)]
+        copy[:] = data
+        return copy, copy.ctypes.data
+
+    def download(self, copy):
+        return copy
+
+
+@dataclasses.dataclass
+class Backend:
+    library: harness.Library
+    name: str
+    threads: int = 1
+    unaligned: bool = False
+    memory: HostMemory = dataclasses.field(default_factory=HostMemory)
+
+    def run(self, geometry, direction, dtype, shape, **inputs):
+        """Runs one kernel into a poisoned buffer, and checks that it stayed inside."""
+        output = {harness.FORWARD: "result", harness.OFFSETS_GRAD: "offsets_grad"}
+        output = output.get(direction, "image")
+        stored = np.dtype("float32") if output == "offsets_grad" else storage(dtype)
+        size = np.prod(shape, dtype=np.int64) * stored.itemsize
+        inputs[output] = np.full(size, POISON, np.uint8).view(stored)
+        held, addresses = {}, []
+        for name in ("image", "result", "extra", "offsets", "seed", "offsets_grad"):
+            if inputs.get(name) is None:
+                addresses.append(None)
+                continue
+            array = np.ascontiguousarray(inputs[name])
+            start = GUARD_BYTES + self.unaligned * array.real.itemsize
+            data = np.pad(array.ravel().view(np.uint8), (start, GUARD_BYTES), constant_values=POISON)
+            copy, address = self.memory.upload(data)
+            held[name] = copy, start
+            addresses.append(address + start)
+        self.library.bind(self.name, geometry, direction, dtype, addresses, self.threads)()
+        copy, start = held[output]
+        data = self.memory.download(copy)
+        assert (data[:start] == POISON).all(), "wrote before the output"
+        assert (data[start + size :] == POISON).all(), "wrote after the output"
+        return data[start : start + size].copy().view(stored).reshape(shape)
+
+
+def _assert_matches(stored, expected, dtype, exact):
+    if exact:
+        np.testing.assert_array_equal(stored, encode(expected, dtype))
+    else:
+        tolerance = TOLERANCE.get(dtype, 1e-5) * max(1, np.abs(expected).max(initial=0))
+        np.testing.assert_allclose(decode(stored, dtype), expected, rtol=0, atol=tolerance)
+
+
+def _values(shape, dtype, seed):
+    return cases.small_values(shape, "float32" if dtype == "bfloat16" else dtype, seed)
+
+
+def _check_fold(backend, case, dtype):
+    x = _values(case.shape, dtype, 0) if case.recorded is None else case.counting()
+    expected = reference.fold(x, **case.arguments) if case.recorded is None else case.recorded
+    image = (1, *expected.shape) if x.ndim == 2 else expected.shape
+    geometry = harness.describe("im2col", image, None, harness.window_of_fold(case.arguments))
+    weights = case.arguments.get("weights")
+    direction = harness.ADJOINT if weights is None else harness.BLEND
+    if case.arguments.get("reduction") == "mean":
+        direction = harness.BLEND_MEAN
+    if weights is not None and dtype in ("float64", "complex128"):
+        weights = weights.astype(np.float64)
+    found = backend.run(
+        geometry, direction, dtype, expected.shape, result=encode(x, dtype), extra=weights
+    )
+    _assert_matches(found, expected, dtype, exact=direction != harness.BLEND_MEAN)
+
+
+def check(backend, case, dtype):
+    """Checks the result and every gradient of one case."""
+    if case.op == "fold":
+        return _check_fold(backend, case, dtype)
+    arguments = dict(case.arguments)
+    inputs = {}
+    if "constant_value" in arguments:
+        inputs["extra"] = arguments["constant_value"] = encode([arguments["constant_value"]], dtype)
+    if "offsets" in arguments:
+        inputs["offsets"] = np.float32(arguments["offsets"])
+
+    if case.recorded is not None:
+        stored, expected = case.counting(), case.recorded
+    elif case.only_moves:
+        stored = cases.random_bits(case.shape, storage(dtype))
+        expected = reference.forward(case.op, stored, arguments)
+    else:
+        x = _values(case.shape, dtype, 0)
+        stored, expected = encode(x, dtype), reference.forward(case.op, x, arguments)
+    geometry = harness.describe(case.op, case.shape, expected.shape, arguments)
+    found = backend.run(geometry, harness.FORWARD, dtype, expected.shape, image=stored, **inputs)
+    if case.only_moves:
+        assert found.tobytes() == expected.tobytes(), "moved values differ"
+    else:
+        _assert_matches(found, expected, dtype, exact=False)
+
+    if case.op == "extract_glimpse" and dtype not in FLOATS:
+        return None
+    dy = _values(expected.shape, dtype, 1)
+    inputs["result"] = encode(dy, dtype)
+    found = backend.run(geometry, harness.ADJOINT, dtype, case.shape, **inputs)
+    expected = reference.gradient(case.op, case.shape, dy, arguments)
+    _assert_matches(found, expected, dtype, exact=case.only_moves)
+    if not case.only_moves:
+        expected = reference.offsets_gradient(x, dy, **arguments)
+        found = backend.run(
+            geometry, harness.OFFSETS_GRAD, dtype, expected.shape, image=stored, **inputs
+        )
+        np.testing.assert_allclose(found, expected, atol=1e-4 * max(100, np.abs(expected).max()))
+    return None
+
+
+def check_noise(backend, dtype, noise, interpolation):
+    """A window half outside: the image's half is kept, and the rest has the right distribution."""
+    arguments = {"size": [64, 128], "offsets": np.float32([[32, 64]] * 4), "noise": noise}
+    arguments |= {"centered": False, "normalized": False, "interpolation": interpolation}
+    image = encode(np.full((4, 64, 64, 1), 7), dtype)
+    geometry = harness.describe("extract_glimpse", image.shape, None, arguments)
+    inputs = {"image": image, "offsets": arguments["offsets"]}
+    first, again, other = (
+        backend.run(geometry, harness.FORWARD, dtype, (4, 64, 128, 1), seed=np.int64(seed), **inputs)
+        for seed in ([1, 2], [1, 2], [2, 1])
+    )
+    assert first.tobytes() == again.tobytes() != other.tobytes()
+    assert (decode(first, dtype)[:, :, :64] == 7).all()
+    drawn = decode(first, dtype)[:, :, 64:].real.astype(np.float64)
+    assert abs(drawn.mean()) < 0.04
+    assert abs(drawn.std() - (1 if noise == "gaussian" else 3**-0.5)) < 0.03
+    assert abs(np.corrcoef(drawn[0].ravel(), drawn[1].ravel())[0, 1]) < 0.06
+    assert noise == "gaussian" or (drawn.min() >= -1 and drawn.max() < 1)
+
+
+def with_dtypes(some_cases):
+    """Pairs each case with a dtype, in turn; a recorded case keeps its own."""
+    dtypes, floats = itertools.cycle(DTYPES), itertools.cycle(FLOATS)
+    for case in some_cases:
+        recorded = case.recorded is not None
+        yield case, "float32" if recorded else next(floats if case.needs_floats else dtypes)
+
+
+def check_all(backend, some_cases):
+    for case, dtype in with_dtypes(some_cases):
+        try:
+            check(backend, case, dtype)
+        except AssertionError as error:
+            raise AssertionError(f"{backend.name}, {dtype}, {case}") from error

@@ -1,0 +1,232 @@
+"""The five operators in plain NumPy, written for clarity. They assume valid arguments."""
+
+import itertools
+
+import numpy as np
+
+f32 = np.float32
+
+
+def is_channels_last(data_format):
+    return data_format.upper() in ("NWC", "NHWC", "NDHWC", "CHANNELS_LAST")
+
+
+def per_axis(value, rank):
+    return np.broadcast_to(np.asarray(value), [rank]).tolist()
+
+
+def pad_pairs(paddings, contiguous):
+    paddings = np.asarray(paddings, np.int64)
+    return paddings.reshape(-1, 2) if contiguous else paddings.reshape(2, -1).T
+
+
+def pad_v3(
+    x,
+    paddings,
+    constant_value=None,
+    mode="constant",
+    paddings_contiguous=True,
+    strict=True,
+    data_format="NCHW",
+):
+    pairs = pad_pairs(paddings, paddings_contiguous)
+    modes = [mode] * len(pairs) if isinstance(mode, str) else mode
+    for number, ((before, after), how) in enumerate(zip(pairs, modes, strict=True)):
+        axis = x.ndim - 1 - is_channels_last(data_format) - number
+        n = x.shape[axis]
+        grow = (max(before, 0), max(after, 0))
+        left, right = max(-before, 0), max(-after, 0)
+        if how == "circular":
+            index = np.pad(np.arange(left, n - right), grow, "wrap")
+        else:
+            outside = {"constant_values": n} if how == "constant" else {}
+            index = np.pad(np.arange(n), grow, how, **outside)
+            index = index[left : len(index) - right]
+        border = np.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), x.dtype)
+        if constant_value is not None:
+            border[...] = constant_value
+        x = np.concatenate([x, border], axis).take(index, axis)
+    return x
+
+
+def resize_sources(n, out, align_corners=True, half_pixel_centers=False):
+    i = np.arange(out)
+    if half_pixel_centers:
+        return (2 * i + 1) * n // (2 * out)
+    corner = int(align_corners)
+    ratio = f32(0) if out == 1 else f32(n - corner) / f32(out - corner)
+    t = (ratio * i.astype(f32)).astype(np.float64)
+    return np.minimum(n - 1, (t + corner / 2).astype(np.int64))
+
+
+def resize_nearest(
+    x,
+    out_shape=None,
+    scale=None,
+    actual_shape=None,
+    align_corners=True,
+    data_format="NCHW",
+    half_pixel_centers=False,
+):
+    rank = 3 if x.ndim == 5 else 2
+    first = x.ndim - rank - is_channels_last(data_format)
+    size = out_shape if actual_shape is None else actual_shape
+    if size is None:
+        size = (f32(x.shape[first : first + rank]) * f32(scale)).astype(np.int64)
+    for axis, out in enumerate(size, first):
+        x = x.take(resize_sources(x.shape[axis], out, align_corners, half_pixel_centers), axis)
+    return x
+
+
+def window_pads(pads, size, kernel, strides, dilations):
+    """One (before, after) pair per axis."""
+    if isinstance(pads, str):
+        if pads == "valid":
+            return [(0, 0)] * len(size)
+        totals = [
+            max((-(-n // s) - 1) * s + d * (k - 1) + 1 - n, 0)
+            for n, k, s, d in zip(size, kernel, strides, dilations, strict=True)
+        ]
+        return [(total // 2, total - total // 2) for total in totals]
+    if np.ndim(pads) == 2:
+        return [tuple(pair) for pair in pads]
+    return [(pad, pad) for pad in per_axis(pads, len(size))]
+
+
+def im2col(x, ksizes, strides=1, dilations=1, pads=0, data_format="NCHW"):
+    if is_channels_last(data_format):
+        return im2col(np.moveaxis(x, -1, 1), ksizes, strides, dilations, pads).transpose(0, 3, 2, 1)
+    rank = x.ndim - 2
+    kernel, strides, dilations = (per_axis(value, rank) for value in (ksizes, strides, dilations))
+    x = np.pad(x, [(0, 0), (0, 0), *window_pads(pads, x.shape[2:], kernel, strides, dilations)])
+    spans = [d * (k - 1) + 1 for k, d in zip(kernel, dilations, strict=True)]
+    windows = np.lib.stride_tricks.sliding_window_view(x, spans, tuple(range(2, x.ndim)))
+    windows = windows[(..., *(slice(None, None, step) for step in strides + dilations))]
+    count = np.prod(windows.shape[2 : 2 + rank])
+    return windows.reshape(*x.shape[:2], count, np.prod(kernel)).swapaxes(2, 3)
+
+
+def pixel_ids(shape):
+    """Numbers the elements from 1, so that a mover's result shows where each value came from."""
+    return np.arange(1, np.prod(shape, dtype=np.int64) + 1).reshape(shape)
+
+
+def scatter_add(ids, values, shape):
+    """Sums `values` into the elements that `ids` name; id 0 is the padding."""
+    wide = np.int64 if values.dtype.kind in "iu" else np.result_type(values, np.float64)
+    total = np.zeros(np.prod(shape, dtype=np.int64) + 1, wide)
+    np.add.at(total, ids.ravel(), values.astype(wide).ravel())
+    return total[1:].reshape(shape)
+
+
+def fold(
+    x,
+    output_size,
+    kernel_size,
+    dilation=1,
+    padding=0,
+    stride=1,
+    reduction="sum",
+    weights=None,
+    data_format="NCHW",
+):
+    """Returns the widest dtype of the input's kind."""
+    if x.ndim == 2:
+        arguments = (kernel_size, dilation, padding, stride, reduction, weights, data_format)
+        return fold(x[None], output_size, *arguments)[0]
+    size = per_axis(output_size, max(np.size(output_size), 2))
+    taps = np.prod(per_axis(kernel_size, len(size)))
+    last = is_channels_last(data_format)
+    channels = x.shape[-1 if last else 1] // (taps if x.ndim == 3 else 1)
+    shape = (len(x), *size, channels) if last else (len(x), channels, *size)
+    ids = im2col(pixel_ids(shape), kernel_size, stride, dilation, padding, data_format)
+    weights = np.ones(taps, np.int64) if weights is None else np.asarray(weights)
+    weights = np.broadcast_to(weights.reshape(-1, 1), ids.shape)
+    total = scatter_add(ids, x.reshape(ids.shape) * weights, shape)
+    if reduction == "sum":
+        return total
+    cover = scatter_add(ids, weights, shape)
+    return np.divide(total, cover, out=np.zeros_like(total), where=cover != 0)
+
+
+def glimpse_terms(
+    shape,
+    size,
+    offsets,
+    centered=True,
+    normalized=True,
+    interpolation="nearest",
+    data_format="NHWC",
+    derivative=None,
+    **noise_arguments,
+):
+    """Yields (ids, weights) such that the glimpse is the sum of weights * x[ids].
+
+    With `derivative`, an axis, they give its derivative by that offset instead.
+    """
+    last = is_channels_last(data_format)
+    ids = pixel_ids(shape) if last else np.moveaxis(pixel_ids(shape), 1, -1)
+    offsets = np.asarray(offsets, f32)
+    sides = np.array(ids.shape[1:3])
+    with np.errstate(all="ignore"):
+        p = offsets * f32(sides) if normalized else offsets
+        p = p / f32(2) + f32(sides) / f32(2) if centered else p
+        q = p - f32(size) / f32(2)
+    finite = np.isfinite(q)
+    q = np.where(finite, q, f32(1e12)).clip(f32(-1e12), f32(1e12))
+    bilinear = interpolation == "bilinear"
+    start = np.floor(q) if bilinear else np.trunc(q)
+    fraction = (q - start).astype(np.float64)
+    slope = finite * (sides if normalized else 1) / (2 if centered else 1)
+
+    ids = np.pad(ids, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    batch = np.arange(len(ids)).reshape(-1, *[1] * offsets.ndim)
+    for corner in itertools.product(range(1 + bilinear), repeat=2):
+        y, x = (
+            (start[..., axis, None].astype(np.int64) + np.arange(size[axis]) + step).clip(-1, n) + 1
+            for axis, (step, n) in enumerate(zip(corner, sides, strict=True))
+        )
+        found = ids[batch, y[..., :, None], x[..., None, :]]
+        factors = np.where(corner, fraction, 1 - fraction) if bilinear else np.ones(q.shape)
+        if derivative is not None:
+            factors[..., derivative] = slope[..., derivative] * (2 * corner[derivative] - 1)
+        yield found if last else np.moveaxis(found, -1, -3), factors.prod(-1)[..., None, None, None]
+
+
+def extract_glimpse(x, **arguments):
+    """With zero noise."""
+    values = np.concatenate([np.zeros(1, x.dtype), x.ravel()])
+    terms = list(glimpse_terms(x.shape, **arguments))
+    if len(terms) == 1:
+        return values[terms[0][0]]
+    return sum(weights * values[ids] for ids, weights in terms)
+
+
+def offsets_gradient(x, dy, **arguments):
+    slopes = [extract_glimpse(x, derivative=axis, **arguments) for axis in (0, 1)]
+    return np.stack([(slope * np.conj(dy)).real.sum((-3, -2, -1)) for slope in slopes], -1)
+
+
+def forward(op, x, arguments):
+    return globals()[op](x, **arguments)
+
+
+def gradient(op, shape, dy, arguments):
+    """The gradient by the input, of shape `shape`, in the widest dtype."""
+    if op == "extract_glimpse":
+        terms = glimpse_terms(shape, **arguments)
+        return sum(scatter_add(ids, weights * dy, shape) for ids, weights in terms)
+    if op == "fold":
+        return _fold_gradient(shape, dy, **arguments)
+    arguments = {name: value for name, value in arguments.items() if name != "constant_value"}
+    return scatter_add(forward(op, pixel_ids(shape), arguments), dy, shape)
+
+
+def _fold_gradient(shape, dy, reduction="sum", **arguments):
+    if reduction == "mean":
+        cover = fold(np.ones(shape), **arguments)
+        dy = np.divide(dy, cover, out=np.zeros_like(dy * cover), where=cover != 0)
+    get = arguments.get
+    window = (get("kernel_size"), get("stride", 1), get("dilation", 1), get("padding", 0))
+    columns = im2col(dy[None] if len(shape) == 2 else dy, *window, get("data_format", "NCHW"))
+    return (columns * np.reshape(get("weights", 1), (-1, 1))).reshape(shape)

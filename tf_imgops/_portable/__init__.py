@@ -1,0 +1,1 @@
+"""Every operator in stock TensorFlow ops, for XLA, stock servers, LiteRT and ONNX."""

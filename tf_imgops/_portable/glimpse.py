@@ -1,0 +1,113 @@
+"""extract_glimpse in stock ops: one gather of whole pixels."""
+
+import tensorflow as tf
+
+from tf_imgops._glimpse_options import Options
+from tf_imgops._portable import common
+from tf_imgops._portable.common import Size
+from tf_imgops._portable.patches import sum_dtype
+
+_FAR = 2.0**30
+_LARGEST_FLOAT = 3.4028235e38
+
+
+def _corner(offset: tf.Tensor, n: Size, size: int, options: Options) -> tf.Tensor:
+    """Where the window begins, in pixels. What is not finite comes out far away.
+
+    Each step ends in a select, through which no optimiser can fuse or regroup the arithmetic.
+    """
+
+    def settle(value: tf.Tensor) -> tf.Tensor:
+        return tf.where(tf.abs(value) <= _LARGEST_FLOAT, value, _LARGEST_FLOAT)
+
+    n = tf.cast(n, tf.float32)
+    p = settle(offset)
+    if options.normalized:
+        p = settle(p * n)
+    if options.centered:
+        p = settle(p * 0.5 + n * 0.5)
+    q = p - size / 2
+    return tf.where(tf.abs(q) < _FAR, q, _FAR)
+
+
+def _noise(shape: list[Size], dtype: tf.DType, kind: str, seed: tf.Tensor | None) -> tf.Tensor:
+    if dtype.is_complex:
+        return tf.complex(*tf.unstack(_noise([2, *shape], dtype.real_dtype, kind, seed), 2))
+    if seed is None:
+        draw = tf.random.normal if kind == "gaussian" else tf.random.uniform
+        values = draw(shape, dtype=dtype)
+    else:
+        draw = tf.random.stateless_normal if kind == "gaussian" else tf.random.stateless_uniform
+        # XLA reads only 32 bits of each value.
+        values = draw(shape, tf.cast(seed + seed // 2**32 * 40503, tf.int32), dtype=dtype)
+    return values if kind == "gaussian" else values * 2 - 1
+
+
+def _windows(
+    x: tf.Tensor, starts: list[tf.Tensor], size: list[int], last: bool
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """[N, G, planes, height, width, channels], and where that lies inside the image."""
+    shape = common.dims(x)
+    batch, planes, channels = (shape[0], 1, shape[3]) if last else (*shape[:2], 1)
+    sides = shape[1:3] if last else shape[2:]
+    if not common.is_static(*sides) or 0 in sides:
+        # An empty image needs one pixel for the gather to read.
+        for axis, n in enumerate(sides, 1 if last else 2):
+            x = common.shifted(x, axis, 0, common.maximum(n, 1))
+    height, width = (common.maximum(n, 1) for n in sides)
+    count = batch * planes * height * width
+
+    rows = starts[0][:, :, None, None, None] + common.arange(size[0])[:, None]
+    columns = starts[1][:, :, None, None, None] + common.arange(size[1])
+    inside = ((rows >= 0) & (rows < sides[0])) & ((columns >= 0) & (columns < sides[1]))
+    plane = tf.reshape(tf.range(batch * planes), [batch, 1, planes, 1, 1])
+    rows = plane * height + common.clip(rows, 0, height - 1)
+    pixels = rows * width + common.clip(columns, 0, width - 1)
+
+    def move(image: tf.Tensor) -> tf.Tensor:
+        return tf.gather(tf.reshape(image, [1, count, channels]), pixels, axis=1)[0]
+
+    return common.moved(move, x), inside[..., None]
+
+
+def _blend(patch: tf.Tensor, fractions: list[tf.Tensor], size: tuple[int, ...]) -> tf.Tensor:
+    for axis, (fraction, n) in enumerate(zip(fractions, size, strict=True), 3):
+        fraction = tf.cast(fraction, patch.dtype.real_dtype)[:, :, None, None, None, None]
+        terms = []
+        for first, weight in enumerate([1 - fraction, fraction]):
+            values = common.take(patch, axis, first, first + n)
+            # A pixel of weight 0 takes no part, so an infinite neighbour does not give NaN.
+            counts = tf.not_equal(weight, 0) | (tf.abs(tf.stop_gradient(values)) < float("inf"))
+            terms.append(tf.where(counts, values, 0) * tf.cast(weight, patch.dtype))
+        patch = terms[0] + terms[1]
+    return patch
+
+
+def glimpse(
+    x: tf.Tensor, offsets: tf.Tensor, seed: tf.Tensor | None, options: Options
+) -> tf.Tensor:
+    shape, windows, last = common.dims(x), common.dims(offsets), options.channels_last
+    faults = {
+        "offsets and x must have the same batch": windows[0] != shape[0],
+        "the last dimension of offsets must be 2": windows[-1] != 2,
+    }
+    offsets = common.checked(offsets, faults)
+    offsets = offsets[:, None] if len(windows) == 2 else offsets
+    corners = [
+        _corner(offsets[..., axis], n, size, options)
+        for axis, (n, size) in enumerate(zip(shape[1:3] if last else shape[2:], options.size, strict=True))
+    ]
+    starts = [tf.cast(tf.floor(q) if options.bilinear else q, tf.int32) for q in corners]
+    size = [n + options.bilinear for n in options.size]
+    wide = tf.cast(x, sum_dtype(x.dtype)) if options.bilinear else x
+    y, inside = _windows(wide, starts, size, last)
+
+    outside = tf.zeros([], y.dtype)
+    if options.noise != "zero":
+        outside = tf.cast(_noise(common.dims(y), x.dtype, options.noise, seed), y.dtype)
+    y = tf.where(inside, y, outside)
+    if options.bilinear:
+        fractions = [q - tf.cast(start, tf.float32) for q, start in zip(corners, starts, strict=True)]
+        y = tf.cast(_blend(y, fractions, options.size), x.dtype)
+    window = [*options.size, shape[3]] if last else [shape[1], *options.size]
+    return tf.reshape(y, [*windows[:-1], *window])

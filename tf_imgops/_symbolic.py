@@ -1,0 +1,126 @@
+"""Lets the functions take symbolic Keras tensors, by recording the call as a layer."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tf_imgops import _arguments
+
+P = ParamSpec("P")
+_FUNCTIONS: dict[str, Callable[..., tf.Tensor]] = {}
+
+
+def trace(function: Callable[..., tf.Tensor], *inputs: Any) -> keras.KerasTensor:
+    """Tracing gives the shape, the dtype and the errors of the real call."""
+    specs = keras.tree.map_structure(
+        lambda x: tf.TensorSpec(x.shape, x.dtype) if isinstance(x, keras.KerasTensor) else x,
+        inputs,
+    )
+    traced = tf.function(lambda *values: function(*values), autograph=False)
+    result = traced.get_concrete_function(*specs).structured_outputs
+    return keras.KerasTensor(tuple(result.shape), result.dtype.name)
+
+
+def _storable(name: str, value: Any) -> Any:
+    if isinstance(value, tf.Variable | keras.Variable):
+        raise TypeError(
+            f"{name} is a variable, which a model built from symbolic tensors would not train or "
+            "save; call the function in the `call` method of a layer that owns the variable"
+        )
+    if isinstance(value, list | tuple):
+        return [_storable(name, item) for item in value]
+    if isinstance(value, keras.KerasTensor):
+        return None
+    if isinstance(value, tf.Tensor | np.ndarray | np.generic | complex):
+        array = np.asarray(value)
+        parts = [array.real, array.imag] if array.dtype.kind == "c" else [array]
+        return {"dtype": array.dtype.name, "parts": [part.tolist() for part in parts]}
+    return _arguments.plain(name, value)
+
+
+def _restored(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_restored(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    array = np.array(value["parts"][0], value["dtype"])
+    if len(value["parts"]) == 2:
+        array.imag = value["parts"][1]
+    return array[()]
+
+
+@keras.saving.register_keras_serializable("tf_imgops")
+class FunctionCall(keras.layers.Layer):
+    """One call of a function. Input i is argument `slots[i][0]`, or item `slots[i][1]` of it."""
+
+    def __init__(
+        self, function: str, arguments: dict[str, Any], slots: list[list[Any]], **kwargs: Any
+    ) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        # In a closure, Keras does not mistake these containers for state.
+        self._recorded = lambda: {"function": function, "arguments": arguments, "slots": slots}
+
+    def call(self, inputs: Any) -> tf.Tensor:
+        recorded = self._recorded()
+        arguments = {name: _restored(value) for name, value in recorded["arguments"].items()}
+        for (name, index), value in zip(recorded["slots"], keras.tree.flatten(inputs), strict=True):
+            if index is None:
+                arguments[name] = value
+            else:
+                arguments[name][index] = value
+        return _FUNCTIONS[recorded["function"]](**arguments)
+
+    def compute_output_spec(self, inputs: Any) -> keras.KerasTensor:
+        return trace(self.call, inputs)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **self._recorded()}
+
+
+def _record(function: Callable[..., tf.Tensor], given: dict[str, Any]) -> keras.KerasTensor:
+    name = given.pop("name", None) or keras.backend.get_uid(function.__name__)
+    if given.get("data_format", "") is None:
+        given["data_format"] = keras.config.image_data_format()
+    inputs, slots = [], []
+    for argument, value in given.items():
+        for index, item in enumerate(value) if isinstance(value, list | tuple) else [(None, value)]:
+            if isinstance(item, keras.KerasTensor):
+                inputs.append(item)
+                slots.append([argument, index])
+    layer = FunctionCall(
+        function.__name__,
+        {argument: _storable(argument, value) for argument, value in given.items()},
+        slots,
+        name=name if isinstance(name, str) else f"{function.__name__}_{name}",
+    )
+    return layer(inputs[0] if len(inputs) == 1 else inputs)
+
+
+def _holds_symbolic(values: Any) -> bool:
+    for value in values:
+        if isinstance(value, keras.KerasTensor):
+            return True
+        if type(value) in (list, tuple) and keras.KerasTensor in map(type, value):
+            return True
+    return False
+
+
+def operator(function: Callable[P, tf.Tensor]) -> Callable[P, tf.Tensor]:
+    """Marks one of the five public functions."""
+    _FUNCTIONS[function.__name__] = function
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> tf.Tensor:
+        if _holds_symbolic(args) or _holds_symbolic(kwargs.values()):
+            return _record(function, inspect.signature(function).bind(*args, **kwargs).arguments)
+        return function(*args, **kwargs)
+
+    # No branch here depends on a tensor, so AutoGraph would only slow tracing and blur errors.
+    # This is the mark that `do_not_convert` leaves, without that wrapper's cost per call.
+    call.autograph_info__ = None  # type: ignore[attr-defined]
+    return call
