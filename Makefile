@@ -1,1 +1,66 @@
+# Every target sets up what it needs: a virtual environment in .venv, and the library in place.
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+BIN := .venv/bin
+RUN := PYTHONPATH=. TF_CPP_MIN_LOG_LEVEL=2 $(BIN)/python
+LIBRARY := tf_imgops/_imgops.so
+CXX_FILES := $(wildcard cc/*/*.h cc/*/*.cc cc/*/*.cu cc/*/*.inc)
+# One architecture and its PTX run on every supported GPU, and compile much sooner.
+export TF_IMGOPS_CUDA_ARCHS ?= 75
+
+.PHONY: demo test test-huge test-packaging fuzz bench gpu-check lint format test-programs
+
+demo: $(LIBRARY)
+	$(RUN) examples/demo.py $(ARGS)
+
+test: $(LIBRARY) .venv/test.installed test-programs
+	$(RUN) -m pytest -q -n $(JOBS) --dist worksteal $(ARGS)
+
+test-huge: $(LIBRARY) .venv/test.installed test-programs
+	$(RUN) -m pytest -q -m huge
+
+test-packaging: $(LIBRARY) .venv/test.installed
+	$(RUN) -m pytest -q -n 2 -m packaging tests/test_packaging.py
+
+fuzz: $(LIBRARY) test-programs
+	build/fuzz_core 3000000 1
+	TF_ENABLE_ONEDNN_OPTS=0 MALLOC_PERTURB_=165 $(RUN) -m tests.fuzz_ops 100000 1
+
+bench: $(LIBRARY) .venv/bench.installed
+	$(RUN) -m benchmarks.cpu $(ARGS)
+
+bench-%: $(LIBRARY)
+	$(RUN) -m benchmarks.$* $(ARGS)
+
+# Uses the Python on the path, with its NumPy and PyTorch, and installs nothing.
+gpu-check:
+	$(MAKE) -j$(JOBS) build/harness_gpu.so
+	$(PYTHON) -m benchmarks.gpu_check build/harness_gpu.so $(ARGS)
+
+lint: .venv/demo.installed .venv/lint.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run -Werror $(CXX_FILES) examples/*.cc
+
+format: .venv/lint.installed
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(CXX_FILES) examples/*.cc
+
+test-programs:
+	$(MAKE) -s -j$(JOBS) build/harness_host.so build/fuzz_core
+
+$(LIBRARY): $(filter-out cc/testing/%,$(CXX_FILES)) $(wildcard build_support/*.py) .venv/demo.installed
+	$(BIN)/python setup.py -q build_ext --inplace
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q 'pip>=25.1'
+
+.venv/%.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q --group $*
+	touch $@
+
 include cc/testing/harness.mk

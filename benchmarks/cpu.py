@@ -1,9 +1,7 @@
 """Times each operator and its gradient beside PyTorch, stock TensorFlow and a plain copy."""
 
 import importlib.util
-import json
-import pathlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from benchmarks import rows, tensorflow_peers, timing
 _RANDOM = flags.DEFINE_integer("random", 0, "Time this many random calls, not the standard ones.")
 _SEED = flags.DEFINE_integer("seed", 0, "Chooses the random calls.")
 _MATCH = flags.DEFINE_string("match", "", "Time only the calls whose name holds this text.")
-_JSON = flags.DEFINE_string("json", None, "Also write the rows to this file.")
+_CHART = flags.DEFINE_string("chart", None, "Also draw the leads into this picture file.")
 
 Runs = dict[str, Callable[[], Any]]
 
@@ -61,7 +59,7 @@ def our_run(call: rows.Call, image: tf.Tensor, dy: tf.Tensor, adjoint: bool) -> 
 
 def agreeing(peers: Runs, expected: Any, label: str) -> Runs:
     """Drops, with a note, a peer that lacks this dtype or gives other numbers."""
-    kept, expected = {}, as_floats(expected)
+    kept, differing, expected = {}, False, as_floats(expected)
     for name, run in peers.items():
         try:
             agrees = np.allclose(as_floats(run()), expected, rtol=0.02, atol=0.05)
@@ -71,27 +69,51 @@ def agreeing(peers: Runs, expected: Any, label: str) -> Runs:
         if agrees:
             kept[name] = run
         else:
+            differing = True
             print(f"<!-- {label}: {name} gives other numbers -->")
-    if peers and not kept:
+    if differing and not kept:
         raise AssertionError(f"{label}: no peer agrees with tf_imgops")
     return kept
 
 
-def measure(call: rows.Call) -> Iterator[dict[str, Any]]:
+def measure(call: rows.Call) -> list[dict[str, Any]]:
+    table = []
     image = whole_numbers(call.image, call.dtype)
     dy = whole_numbers(tensorflow_peers.ours(call)(image).shape, call.dtype)
     for direction, adjoint in call.directions():
         label, given = f"{call.name}, {direction}", dy if adjoint else None
         ours = our_run(call, image, dy, adjoint)
-        groups = {"PyTorch": torch_runs(call, image, given), "TensorFlow": stock_runs(call, image, given)}
+        groups = {
+            "PyTorch": torch_runs(call, image, given),
+            "TensorFlow": stock_runs(call, image, given),
+        }
         peers = agreeing(groups["PyTorch"] | groups["TensorFlow"], ours(), label)
-        copy = timing.plain_copy(call.least_traffic(tuple(dy.shape), adjoint) * image.dtype.size // 2)
+        copy = timing.plain_copy(
+            call.least_traffic(tuple(dy.shape), adjoint) * image.dtype.size // 2
+        )
         times = timing.compare({"ours": ours, "copy": copy, **peers})
         row: dict[str, Any] = {"row": label, "ours": times["ours"], "copy": times["copy"]}
         for group, runs in groups.items():
             row[group] = min((times[name] for name in runs if name in peers), default=None)
         row["lead"] = min((times[name] / times["ours"] for name in peers), default=None)
-        yield row
+        table.append(row)
+    return table
+
+
+def draw(table: list[dict[str, Any]], path: str) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 1 + 0.2 * len(table)), layout="constrained")
+    axes = figure.subplots()
+    labels, leads = [row["row"] for row in table], np.array([row["lead"] for row in table])
+    axes.barh(labels, leads - 1, left=1, label="tf_imgops")
+    limits = [row["lead"] * row["ours"] / row["copy"] for row in table]
+    axes.plot(limits, labels, "k|", label="a plain copy")
+    axes.set(xscale="log", xlabel="times as fast as the fastest peer", ylim=(len(table), -1))
+    axes.set_xticks(2.0 ** np.arange(6), [str(2**n) for n in range(6)])
+    axes.tick_params(labelsize=8)
+    axes.legend()
+    figure.savefig(path, dpi=100)
 
 
 def main(_: list[str]) -> None:
@@ -99,8 +121,10 @@ def main(_: list[str]) -> None:
     print(f"{timing.machine()}; TensorFlow {tf.__version__}; times in ms\n")
     print("| row | ours | PyTorch | TensorFlow | copy | lead |\n|---|--:|--:|--:|--:|--:|")
     table = []
-    for call in calls:
-        for row in measure(call) if _MATCH.value in call.name else ():
+    for measured in timing.in_fresh_processes(
+        measure, [c for c in calls if _MATCH.value in c.name]
+    ):
+        for row in measured:
             times = [row[name] for name in ("ours", "PyTorch", "TensorFlow", "copy")]
             cells = [f"{time * 1e3:.2f}" if time else "" for time in times]
             lead = f"{row['lead']:.1f}" if row["lead"] else "no peer"
@@ -112,8 +136,8 @@ def main(_: list[str]) -> None:
         f"\nGeometric means: {rows.geometric_mean(leads):.2f} times the fastest peer "
         f"(lowest {min(leads):.2f}), {share:.0%} of the copy's speed"
     )
-    if _JSON.value:
-        pathlib.Path(_JSON.value).write_text(json.dumps(table))
+    if _CHART.value:
+        draw([row for row in table if row["lead"]], _CHART.value)
 
 
 if __name__ == "__main__":

@@ -91,7 +91,9 @@ def bind(
     library: harness.Library, call: rows.Call, source: torch.Tensor, adjoint: bool
 ) -> Callable[[], torch.Tensor]:
     result, keywords = result_shape(call), call.keywords()
-    out = torch.full(call.image if adjoint else result, 99, dtype=source.dtype, device=source.device)
+    out = torch.full(
+        call.image if adjoint else result, 99, dtype=source.dtype, device=source.device
+    )
     offsets = torch.tensor(keywords.get("offsets", 0), device=source.device)
     ends = (out, source) if adjoint else (source, out)
     addresses = [ends[0].data_ptr(), ends[1].data_ptr(), None, offsets.data_ptr()]
@@ -110,7 +112,9 @@ def check_huge_tensors(library: harness.Library) -> None:
     for image in [(1, 1, 47_000, 47_000), (2300, 1, 1000, 1000)]:
         call = rows.Call("pad", "", "NCHW", image, {"paddings": [1, 2, 2, 1]})
         x = whole_numbers(image, "uint8", "cuda")
-        padded = torch.full((*image[:2], image[2] + 3, image[3] + 3), 0, dtype=x.dtype, device="cuda")
+        padded = torch.full(
+            (*image[:2], image[2] + 3, image[3] + 3), 0, dtype=x.dtype, device="cuda"
+        )
         geometry = harness.describe("pad_v3", image, None, call.keywords())
         padded.fill_(99)
         library.bind("cuda", geometry, 0, "uint8", [x.data_ptr(), padded.data_ptr()])()

@@ -114,6 +114,8 @@ def xla_peers(call: Call) -> dict[str, Peer]:
             return tf.gather_nd(x, tf.constant(corners[:, None, None]) + steps, batch_dims=1)
 
         return {"tf.gather_nd": gather_nd}
+    if get("ksizes", 0) > 32:
+        return {}  # the stock forms convolve with an identity kernel of several gigabytes
     peers = forward_peers(call)
     if call.function == "im2col" and not call.channels_last:
 

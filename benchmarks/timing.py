@@ -1,29 +1,33 @@
 """Times functions side by side."""
 
 import concurrent.futures
+import multiprocessing
 import os
 import platform
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+T = TypeVar("T")
+R = TypeVar("R")
 CORES = len(os.sched_getaffinity(0))
+ROUNDS = 5
 _pool = concurrent.futures.ThreadPoolExecutor(CORES)
 
 
-def compare(runs: dict[str, Callable[[], Any]], seconds: float = 0.12) -> dict[str, float]:
+def compare(runs: dict[str, Callable[[], Any]], seconds: float = 0.2) -> dict[str, float]:
     """The median time of each. They take turns, so that a noisy moment hits them all."""
     samples: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(3):
+    for _ in range(ROUNDS):
         for name, run in runs.items():
             # A library's threads spin for a while after its last call.
             time.sleep(0.02)
-            deadline = time.perf_counter() + seconds / 3
+            deadline = time.perf_counter() + seconds / ROUNDS
             while True:
                 started = time.perf_counter()
                 run()
@@ -38,11 +42,24 @@ def plain_copy(size: int) -> Callable[[], None]:
     sources, targets = (np.array_split(np.ones(size, np.uint8), CORES) for _ in range(2))
 
     def run() -> None:
-        helpers = [_pool.submit(np.copyto, *pair) for pair in zip(targets[1:], sources[1:], strict=True)]
+        helpers = [
+            _pool.submit(np.copyto, *pair) for pair in zip(targets[1:], sources[1:], strict=True)
+        ]
         np.copyto(targets[0], sources[0])
         concurrent.futures.wait(helpers)
 
     return run
+
+
+def in_fresh_processes(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
+    """One after another. Whether malloc reuses a large block or maps a new one depends on all that
+    the process did before, and changes a peer's time tenfold."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tensorflow", "torch", "tf_imgops"])
+    for item in items:
+        with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+            result = pool.submit(function, item).result()
+        yield result
 
 
 def machine() -> str:

@@ -76,7 +76,9 @@ def _glimpse(
             x = torch.lerp(near, far, fraction.view(-1, 1, 1, 1))
         return x
 
-    return {"indexed windows": blended if interpolation == "bilinear" else lambda x: windows(x, side)}
+    return {
+        "indexed windows": blended if interpolation == "bilinear" else lambda x: windows(x, side)
+    }
 
 
 def forward_peers(call: Call, device: str = "cpu") -> dict[str, Peer]:

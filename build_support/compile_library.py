@@ -57,7 +57,11 @@ class Cuda:
         targets = ",".join([*(f"sm_{n}" for n in self.architectures), ptx])
         flags = ["-std=c++17", "-O3", "-DNDEBUG", "--fmad=false", "-Xfatbin=-compress-all"]
         flags += ["-Xcompiler=-fPIC,-fvisibility=hidden", f"-gencode=arch={ptx},code=[{targets}]"]
-        return [self.nvcc, *flags, *(["-Werror=all-warnings"] if setting("TF_IMGOPS_WERROR") else [])]
+        return [
+            self.nvcc,
+            *flags,
+            *(["-Werror=all-warnings"] if setting("TF_IMGOPS_WERROR") else []),
+        ]
 
     def link_flags(self) -> list[str]:
         plan = subprocess.run([self.nvcc, "--dryrun", "a.o"], capture_output=True, text=True).stderr

@@ -34,7 +34,10 @@ OPERATORS = {
         "Imgops>Glimpse",
         ("offsets",),
         [
-            ((2, 5, 6, 2), {"size": (3, 4), "offsets": OFFSETS, "data_format": "NHWC", **ZERO_NOISE}),
+            (
+                (2, 5, 6, 2),
+                {"size": (3, 4), "offsets": OFFSETS, "data_format": "NHWC", **ZERO_NOISE},
+            ),
             (
                 (2, 2, 5, 6),
                 {"size": (2, 3), "offsets": np.stack([OFFSETS, -OFFSETS / 3], 1), **ZERO_NOISE}
@@ -48,7 +51,10 @@ OPERATORS = {
         (),
         [
             ((2, 5, 4, 2), {"ksizes": (3, 2), "strides": (2, 1), "pads": 1, "data_format": "NHWC"}),
-            ((2, 1, 3, 3, 4), {"ksizes": 2, "dilations": (1, 1, 2), "pads": "same", "data_format": "NCDHW"}),
+            (
+                (2, 1, 3, 3, 4),
+                {"ksizes": 2, "dilations": (1, 1, 2), "pads": "same", "data_format": "NCDHW"},
+            ),
         ],
     ),
     "fold": Operator(
@@ -59,7 +65,12 @@ OPERATORS = {
             ((2, 6, 4, 2), {"output_size": (3, 4), "kernel_size": 2, "data_format": "NHWC"}),
             (
                 (2, 12, 4),
-                {"output_size": (4, 5), "kernel_size": (3, 2), "stride": (1, 3), "data_format": "NCHW"}
+                {
+                    "output_size": (4, 5),
+                    "kernel_size": (3, 2),
+                    "stride": (1, 3),
+                    "data_format": "NCHW",
+                }
                 | {"reduction": "mean", "weights": np.float32([[1, 2], [3, 0.5], [2, 1]])},
             ),
         ],
@@ -83,7 +94,10 @@ OPERATORS = {
         ("out_shape", "actual_shape", "scale"),
         [
             ((2, 4, 5, 2), {"out_shape": (7, 3), "data_format": "NHWC"}),
-            ((2, 1, 2, 3, 4), {"scale": (2, 1.5, 0.6), "half_pixel_centers": True, "data_format": "NCHW"}),
+            (
+                (2, 1, 2, 3, 4),
+                {"scale": (2, 1.5, 0.6), "half_pixel_centers": True, "data_format": "NCHW"},
+            ),
         ],
     ),
 }
@@ -97,7 +111,11 @@ MODES = [*EAGER_AND_GRAPH, "xla", "xla graph"]
 
 
 def over(name, values):
-    ids = (lambda case: f"{case.op}{list(case.shape)}") if isinstance(values[0], Case) else None
+    ids = (
+        (lambda case: f"{case.op}{list(case.shape)}")
+        if all(isinstance(v, Case) for v in values)
+        else None
+    )
     return pytest.mark.parametrize(name, values, ids=ids)
 
 

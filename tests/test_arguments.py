@@ -42,7 +42,12 @@ SPELLINGS = [
     ("im2col", "data_format", "NHWC", ["nhwc", "channels_last", "NDHWC", None]),
     ("im2col", "data_format", "NCHW", ["Channels_First", "ncdhw"]),
     ("fold", "output_size", (3, 4), [*pairs_like(3, 4), tf.Variable([3, 4])]),
-    ("fold", "weights", np.float32([[1, 2], [3, 4]]), [[[1, 2], [3, 4]], tf.constant([[1, 2], [3, 4]])]),
+    (
+        "fold",
+        "weights",
+        np.float32([[1, 2], [3, 4]]),
+        [[[1, 2], [3, 4]], tf.constant([[1, 2], [3, 4]])],
+    ),
     ("pad_v3", "paddings", (1, 2), [*pairs_like(1, 2), range(1, 3)]),
     ("pad_v3", "constant_value", 2.0, [2, [2], np.float64(2), np.array([2]), tf.constant([2.0])]),
     ("pad_v3", "mode", "edge", ["EDGE", ["edge"], ("edge", "Edge")]),
@@ -56,13 +61,22 @@ def test_spellings(form, op, name, clean, others):
     with in_form(form):
         expected = call(op, **{name: clean})
         for other in others:
-            np.testing.assert_array_equal(call(op, **{name: other}), expected, repr(other), strict=True)
+            np.testing.assert_array_equal(
+                call(op, **{name: other}), expected, repr(other), strict=True
+            )
 
 
 @each_form
 def test_spellings_of_scale(form):
     with in_form(form):
-        for scale in (2, np.float16(2), [2, 2.0], np.array([2.0]), tf.constant(2), [2, tf.constant(2.0)]):
+        for scale in (
+            2,
+            np.float16(2),
+            [2, 2.0],
+            np.array([2.0]),
+            tf.constant(2),
+            [2, tf.constant(2.0)],
+        ):
             assert tf_imgops.resize_nearest(X, scale=scale).shape == (2, 3, 12, 16)
 
 
@@ -95,7 +109,9 @@ def test_sizes_known_in_part_stay_known(form):
 
     specs = [tf.TensorSpec([None, 3, side, None]) for side in (6, 5)]
     with in_form(form):
-        tf.function(shapes, autograph=False).get_concrete_function(*specs, tf.TensorSpec([], tf.int32))
+        tf.function(shapes, autograph=False).get_concrete_function(
+            *specs, tf.TensorSpec([], tf.int32)
+        )
 
 
 INTS = X.astype("int32")
@@ -195,13 +211,20 @@ ERRORS = {
         ({"align_corners": 1}, TypeError, "align_corners"),
         ({"half_pixel_centers": None}, TypeError, "half_pixel_centers"),
         ({"out_shape": None}, ValueError, "out_shape and scale"),
-        ({"out_shape": None, "actual_shape": tf.constant([2, 2])}, ValueError, "out_shape and scale"),
+        (
+            {"out_shape": None, "actual_shape": tf.constant([2, 2])},
+            ValueError,
+            "out_shape and scale",
+        ),
         ({"out_shape": [0, 2]}, ValueError, "out_shape must be between 1"),
         ({"out_shape": [2.0, 2]}, TypeError, "out_shape"),
         ({"out_shape": [2, 2, 2]}, ValueError, "must have 2 values"),
         ({"out_shape": [2, tf.constant([1, 2])]}, ValueError, r"shape \[\] or \[1\]"),
         ({"actual_shape": tf.constant([[2, 2]])}, ValueError, "actual_shape must have rank 1"),
-        *[({"out_shape": None, "scale": s}, ValueError, "positive and finite") for s in (0, -1, np.nan, np.inf)],
+        *[
+            ({"out_shape": None, "scale": s}, ValueError, "positive and finite")
+            for s in (0, -1, np.nan, np.inf)
+        ],
         ({"out_shape": None, "scale": 0.1}, ValueError, "takes size 6 to 0.6"),
         ({"out_shape": None, "scale": 1e38}, ValueError, "takes size"),
         ({"out_shape": None, "scale": (1, 1, 1)}, ValueError, "1 or 2 values"),
@@ -215,7 +238,8 @@ ERRORS = {
 
 @each_form
 @pytest.mark.parametrize(
-    ("op", "changes", "error", "message"), [(op, *row) for op, rows in ERRORS.items() for row in rows]
+    ("op", "changes", "error", "message"),
+    [(op, *row) for op, rows in ERRORS.items() for row in rows],
 )
 def test_faults_that_python_can_see(form, op, changes, error, message):
     with in_form(form), pytest.raises(error, match=message):
@@ -250,7 +274,10 @@ RUN_TIME_FAULTS = [
     ("resize_nearest", {"out_shape": [0, 2]}, {}),
     ("resize_nearest", {"out_shape": [2, 2, 2]}, {}),
     ("resize_nearest", {"input": X[:, :, :0]}, {}),
-    *[("resize_nearest", {"scale": s}, {"out_shape": None}) for s in (0.01, -1.0, np.nan, 1e30, [1.0] * 3)],
+    *[
+        ("resize_nearest", {"scale": s}, {"out_shape": None})
+        for s in (0.01, -1.0, np.nan, 1e30, [1.0] * 3)
+    ],
 ]
 
 

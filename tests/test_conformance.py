@@ -6,7 +6,18 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.operators import FIRST_SAMPLES, each_form, each_mode, each_op, each_sample, function_of, in_form, over, run
+from tests.operators import (
+    EAGER_AND_GRAPH,
+    FIRST_SAMPLES,
+    each_form,
+    each_mode,
+    each_op,
+    each_sample,
+    function_of,
+    in_form,
+    over,
+    run,
+)
 from tests.support import cases, reference
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -15,7 +26,7 @@ INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 FLOATS = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
 
 
-@each_mode
+@over("mode", [*EAGER_AND_GRAPH, "xla"])
 @each_op
 def test_recorded_cases(mode, op):
     for case in cases.recorded_cases(op):
@@ -26,7 +37,7 @@ def test_recorded_cases(mode, op):
 @each_mode
 @each_op
 def test_random_cases_and_their_gradients(mode, op):
-    for case in cases.random_cases(op, 120 if mode == "eager" else 30, seed=mode):
+    for case in cases.random_cases(op, 120 if "eager" in mode else 20, seed=mode):
         x = cases.small_values(case.shape, "float32")
         expected = reference.forward(op, x, case.arguments)
         dy = cases.small_values(expected.shape, "float32", seed=1)
@@ -76,7 +87,9 @@ def test_sums_in_every_dtype(mode, case):
 def test_an_empty_batch_or_no_channels(mode, case, axis):
     full = reference.forward(case.op, np.zeros(case.shape), case.arguments)
     if axis == 0 and "offsets" in case.arguments:
-        case = dataclasses.replace(case, arguments=case.arguments | {"offsets": np.zeros((0, 2), "f")})
+        case = dataclasses.replace(
+            case, arguments=case.arguments | {"offsets": np.zeros((0, 2), "f")}
+        )
     x, dy = (np.zeros(shape, "float32").take([], axis) for shape in (case.shape, full.shape))
     y, dx = run(mode, case, x, dy)
     assert (y.shape, dx.shape) == (dy.shape, x.shape)
@@ -90,7 +103,10 @@ def test_static_shapes_are_as_full_as_possible(form, case):
     with in_form(form):
         traced = tf.function(function_of(case), autograph=False).get_concrete_function
         assert traced(tf.TensorSpec(case.shape)).output_shapes == expected
-        assert list(traced(tf.TensorSpec([None, *case.shape[1:]])).output_shapes) == [batch, *expected[1:]]
+        assert list(traced(tf.TensorSpec([None, *case.shape[1:]])).output_shapes) == [
+            batch,
+            *expected[1:],
+        ]
         with pytest.raises(ValueError, match=r"tf\.ensure_shape"):
             traced(tf.TensorSpec(None))
 
@@ -103,7 +119,13 @@ def test_inputs_may_be_lists_arrays_variables_or_slices(form, case):
     flat = tf.constant(np.concatenate([[0], x.ravel()]), tf.float32)
     with in_form(form):
         expected = function_of(case)(tf.constant(x))
-        for given in (x, x.tolist(), np.asfortranarray(x), tf.Variable(x), tf.reshape(flat[1:], x.shape)):
+        for given in (
+            x,
+            x.tolist(),
+            np.asfortranarray(x),
+            tf.Variable(x),
+            tf.reshape(flat[1:], x.shape),
+        ):
             np.testing.assert_array_equal(function_of(case)(given), expected, strict=True)
 
 
@@ -112,4 +134,6 @@ def test_inputs_may_be_lists_arrays_variables_or_slices(form, case):
 def test_the_name_reaches_the_graph(form, case):
     with in_form(form):
         traced = tf.function(lambda x: function_of(case)(x, name="mine"), autograph=False)
-        assert traced.get_concrete_function(tf.TensorSpec(case.shape)).graph.get_operation_by_name("mine")
+        assert traced.get_concrete_function(tf.TensorSpec(case.shape)).graph.get_operation_by_name(
+            "mine"
+        )

@@ -5,7 +5,16 @@ import pytest
 import tensorflow as tf
 
 import tf_imgops
-from tests.operators import EAGER_AND_GRAPH, PIXELS, ZERO_NOISE, each_form, each_mode, in_form, over, run
+from tests.operators import (
+    EAGER_AND_GRAPH,
+    PIXELS,
+    ZERO_NOISE,
+    each_form,
+    each_mode,
+    in_form,
+    over,
+    run,
+)
 from tests.support import reference
 from tests.support.cases import Case
 
@@ -24,7 +33,9 @@ def grid(side):
 @each_mode
 def test_glimpse_offsets_are_centres(mode):
     def window(x, size, offsets, dy=None):
-        return call(mode, "extract_glimpse", x, dy, size=size, offsets=np.float32(offsets), **PIXELS)
+        return call(
+            mode, "extract_glimpse", x, dy, size=size, offsets=np.float32(offsets), **PIXELS
+        )
 
     assert window(grid(3), (2, 2), [[1, 1]])[0, :, :, 0].tolist() == [[0, 1], [3, 4]]
     assert window(grid(5), (3, 3), [[3.5, 2.5]])[0, 0, :, 0].tolist() == [11, 12, 13]
@@ -61,9 +72,14 @@ def test_an_empty_image_is_all_border(mode):
     x = np.zeros((1, 0, 2, 1), "float32")
     y = call(mode, "extract_glimpse", x, size=(2, 2), offsets=np.float32([[0, 0]]), **PIXELS)
     assert y.tolist() == np.zeros((1, 2, 2, 1)).tolist()
-    y, dx = call(mode, "im2col", x, np.ones((1, 8, 1, 1), "f"), ksizes=1, pads=1, data_format="NHWC")
+    y, dx = call(
+        mode, "im2col", x, np.ones((1, 8, 1, 1), "f"), ksizes=1, pads=1, data_format="NHWC"
+    )
     assert (y.shape, y.any(), dx.shape) == ((1, 8, 1, 1), False, x.shape)
-    assert call(mode, "pad_v3", np.zeros(0, "f"), paddings=[1, 1], constant_value=7).tolist() == [7, 7]
+    assert call(mode, "pad_v3", np.zeros(0, "f"), paddings=[1, 1], constant_value=7).tolist() == [
+        7,
+        7,
+    ]
 
 
 @each_mode
@@ -80,7 +96,10 @@ def test_an_empty_image_is_all_border(mode):
     ],
 )
 def test_pad_modes(mode, paddings, how, expected):
-    assert call(mode, "pad_v3", [1, 2, 3], paddings=paddings, mode=how, strict=False).tolist() == expected
+    assert (
+        call(mode, "pad_v3", [1, 2, 3], paddings=paddings, mode=how, strict=False).tolist()
+        == expected
+    )
 
 
 @each_mode
@@ -108,10 +127,22 @@ def test_resize_of_unknown_sizes_picks_the_float32_pixels(form, sampling):
     def sources(n, out):
         return tf_imgops.resize_nearest(tf.range(n)[None, None], [1, out], **sampling)[0, 0]
 
-    pairs = [(14, 23), (26, 22), (2, 83), (1, 5), (5, 1), (3, 100_003), (2**24 + 3, 7), (7, 2**24 + 5)]
+    pairs = [
+        (14, 23),
+        (26, 22),
+        (2, 83),
+        (1, 5),
+        (5, 1),
+        (3, 100_003),
+        (2**24 + 3, 7),
+        (7, 2**24 + 5),
+    ]
     with in_form(form):
         for n, out in pairs + np.random.default_rng(0).integers(1, 301, (1500, 2)).tolist():
-            assert np.array_equal(sources(n, out), reference.resize_sources(n, out, **sampling)), (n, out)
+            assert np.array_equal(sources(n, out), reference.resize_sources(n, out, **sampling)), (
+                n,
+                out,
+            )
 
 
 @each_mode
@@ -130,7 +161,11 @@ def test_half_precision_sums_in_float32(mode, dtype):
     for op, arguments, shape in [
         ("resize_nearest", {"out_shape": [64, 64]}, [1, 1, 64, 64]),
         ("pad_v3", {"paddings": [0, 63, 63, 0], "mode": "edge"}, [1, 1, 64, 64]),
-        ("extract_glimpse", {"size": (1, 1), "offsets": np.zeros((1, 4096, 2), "f")}, [1, 4096, 1, 1, 1]),
+        (
+            "extract_glimpse",
+            {"size": (1, 1), "offsets": np.zeros((1, 4096, 2), "f")},
+            [1, 4096, 1, 1, 1],
+        ),
     ]:
         assert call(mode, op, pixel, tf.ones(shape, dtype), **arguments)[1].item() == 4096, op
 

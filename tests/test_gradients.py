@@ -5,7 +5,16 @@ import pytest
 import tensorflow as tf
 
 import tf_imgops
-from tests.operators import OFFSETS, SAMPLES, ZERO_NOISE, each_form, each_sample, function_of, in_form, over
+from tests.operators import (
+    OFFSETS,
+    SAMPLES,
+    ZERO_NOISE,
+    each_form,
+    each_sample,
+    function_of,
+    in_form,
+    over,
+)
 from tests.support import cases, reference
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -36,7 +45,8 @@ def assert_matches_differences(function, inputs, orders=2, step=1e-6, tolerance=
         for i, x in enumerate(inputs):
             direction = tf.sign(normal(x.shape, x.dtype, seed=order + 1))
             ahead, behind = (
-                gradients(*inputs[:i], x + sign * step * direction, *inputs[i + 1 :])[0] for sign in (1, -1)
+                gradients(*inputs[:i], x + sign * step * direction, *inputs[i + 1 :])[0]
+                for sign in (1, -1)
             )
             slope = tf.reduce_sum(found[i] * direction)
             np.testing.assert_allclose(slope, (ahead - behind) / (2 * step), tolerance, tolerance)

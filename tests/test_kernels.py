@@ -50,6 +50,8 @@ BEYOND_THE_TABLES = [
     Case("im2col", (2, 1, 1500, 40), {"ksizes": 3, "strides": [1, 2], "dilations": [7, 4]}),
     Case("im2col", (3, 3, 96, 224), {"ksizes": 16, "strides": 16}),
     Case("im2col", (2, 3, 70, 150), {"ksizes": 14, "strides": 14, "pads": 1}),
+    Case("im2col", (2, 3, 70, 150), {"ksizes": 14, "strides": 14}),
+    Case("im2col", (2, 3, 70, 150), {"ksizes": [9, 5], "strides": [4, 7]}),
     Case("extract_glimpse", (1, 3, 3000, 3), {"size": [2, 2900], "offsets": [[1, 1300]], **PIXELS}),
     Case(
         "extract_glimpse",
@@ -93,7 +95,9 @@ def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op):
         shape = reference.forward(op, np.zeros(case.shape, np.float32), case.arguments).shape
         geometry = harness.describe(op, case.shape, shape, case.arguments)
         offsets = case.arguments.get("offsets")
-        image, result = (kernel_checks.encode(rng.normal(size=s), dtype) for s in (case.shape, shape))
+        image, result = (
+            kernel_checks.encode(rng.normal(size=s), dtype) for s in (case.shape, shape)
+        )
         passes = {harness.ADJOINT: case.shape}
         if op == "im2col":
             passes[harness.BLEND_MEAN] = case.shape
@@ -101,5 +105,7 @@ def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op):
             passes |= {harness.FORWARD: shape, harness.OFFSETS_GRAD: offsets.shape}
         for direction, written in passes.items():
             inputs = {"image": image, "result": result, "offsets": offsets}
-            results = {b.run(geometry, direction, dtype, written, **inputs).tobytes() for b in backends}
+            results = {
+                b.run(geometry, direction, dtype, written, **inputs).tobytes() for b in backends
+            }
             assert len(results) == 1, (case, dtype, direction)

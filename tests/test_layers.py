@@ -9,7 +9,15 @@ import pytest
 import tensorflow as tf
 
 import tf_imgops
-from tests.operators import FIRST_SAMPLES, OPERATORS, PIXELS, each_sample, function_of, op_types, over
+from tests.operators import (
+    FIRST_SAMPLES,
+    OPERATORS,
+    PIXELS,
+    each_sample,
+    function_of,
+    op_types,
+    over,
+)
 from tests.support import cases, reference
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -124,12 +132,19 @@ def test_symbolic_calls_raise_as_real_ones_do():
 def test_unusual_constants_survive_saving(constant, tmp_path):
     x = keras.Input((1,), dtype="complex64")
     layer = tf_imgops.PadV3([1, 0], constant_value=constant, data_format="NCHW")
-    assert reloaded(keras.Model(x, layer(x)), tmp_path)(np.ones((1, 1), "complex64"))[0, 0] == constant
+    assert (
+        reloaded(keras.Model(x, layer(x)), tmp_path)(np.ones((1, 1), "complex64"))[0, 0] == constant
+    )
 
 
 RUN_TIME_TARGETS = [
     (lambda: tf_imgops.Fold(None, 2, data_format="NHWC"), (2, 6, 4, 3), [3, 4], (2, 3, 4, 3)),
-    (lambda: tf_imgops.PadV3(None, "edge", data_format="NHWC"), (2, 2, 2, 3), [1, 1, 0, 1], (2, 3, 4, 3)),
+    (
+        lambda: tf_imgops.PadV3(None, "edge", data_format="NHWC"),
+        (2, 2, 2, 3),
+        [1, 1, 0, 1],
+        (2, 3, 4, 3),
+    ),
     (lambda: tf_imgops.ResizeNearest(data_format="NHWC"), (2, 2, 2, 3), [3, 4], (2, 3, 4, 3)),
 ]
 
@@ -143,7 +158,7 @@ def test_sizes_given_at_run_time(make, shape, integers, expected, tmp_path):
     model.compile(jit_compile=False)
     assert model.predict([x, np.array([integers] * 2)], verbose=0).shape == expected
     with pytest.raises(tf.errors.InvalidArgumentError, match="every row"):
-        model([x, np.array([integers, np.add(integers, 1)])])
+        model([x, tf.constant([integers, [n + 1 for n in integers]])])
     with pytest.raises(ValueError, match="exactly one way"):
         make()(x)
 
@@ -155,7 +170,9 @@ def test_like(jit, tmp_path):
     columns = tf_imgops.Im2Col(3, 2, pads="same", data_format=None)(x)
     outputs = [
         tf_imgops.ResizeNearest(data_format=None)(small, like=x),
-        tf_imgops.Fold(None, 3, padding="same", stride=2, reduction="mean", data_format=None)(columns, like=x),
+        tf_imgops.Fold(None, 3, padding="same", stride=2, reduction="mean", data_format=None)(
+            columns, like=x
+        ),
     ]
     model = reloaded(keras.Model(x, outputs), tmp_path)
     model.compile(jit_compile=jit)
@@ -215,7 +232,11 @@ def test_a_forgotten_data_format_warns_once_in_a_model():
         lambda layer: keras.Sequential([layer])(x),
         lambda layer: Subclassed(layer)(x),
     ):
-        assert (count(use), count(use, data_format="NCHW"), count(use, data_format=None)) == (1, 0, 0)
+        assert (count(use), count(use, data_format="NCHW"), count(use, data_format=None)) == (
+            1,
+            0,
+            0,
+        )
     assert count(lambda layer: layer(x)) == 0
 
 

@@ -12,7 +12,9 @@ pytestmark = pytest.mark.usefixtures("device")
 
 def outside(noise="uniform", dtype="float32", **options):
     x = tf.zeros([2, 4, 4, 2], dtype)
-    return tf_imgops.extract_glimpse(x, (64, 64), [[50, 50]] * 2, True, True, False, noise, **options)
+    return tf_imgops.extract_glimpse(
+        x, (64, 64), [[50, 50]] * 2, True, True, False, noise, **options
+    )
 
 
 @each_form
@@ -20,7 +22,8 @@ def outside(noise="uniform", dtype="float32", **options):
 def test_distributions(form, dtype):
     with in_form(form):
         uniform, gaussian = (
-            outside(noise, dtype, seed=1).numpy().astype(complex).real for noise in ("uniform", "gaussian")
+            outside(noise, dtype, seed=1).numpy().astype(complex).real
+            for noise in ("uniform", "gaussian")
         )
     assert -1 <= uniform.min() < -0.98 < 0.98 < uniform.max() < 1
     assert abs(uniform.mean()) < 0.03
@@ -60,7 +63,9 @@ def test_set_seed_repeats_the_sequence(form, wrap):
 def test_a_layers_seed_starts_a_sequence(jit):
     def sequence():
         layer = tf_imgops.Glimpse((8, 8), seed=3)
-        draw = tf.function(lambda: layer([tf.zeros([1, 2, 2, 1]), tf.ones([1, 2])]), jit_compile=jit)
+        draw = tf.function(
+            lambda: layer([tf.zeros([1, 2, 2, 1]), tf.ones([1, 2])]), jit_compile=jit
+        )
         return [draw().numpy().tobytes() for _ in range(2)]
 
     first = sequence()

@@ -151,7 +151,9 @@ def run_time_integers(name: str, value: Any, low: int = 1) -> Integers:
         raise ValueError(f"{name} must have rank 1, got shape {vector.shape}")
     if (values := tf.get_static_value(vector)) is not None:
         return Integers(integers(name, values, low))
-    vector = tf.ensure_shape(tf.cast(vector, tf.int64) if vector.dtype != tf.int32 else vector, [None])
+    vector = tf.ensure_shape(
+        tf.cast(vector, tf.int64) if vector.dtype != tf.int32 else vector, [None]
+    )
     if low > 0:
         # Shape inference follows the values of `tf.shape(x)[1:3]`; this op itself never runs.
         shape = tf.raw_ops.Fill(dims=vector.op.inputs[0], value=0).shape

@@ -65,7 +65,9 @@ def _require_stock_ops(folder: pathlib.Path) -> None:
     at_fault = set()
     for meta_graph in saved.meta_graphs:
         graph = meta_graph.graph_def
-        bodies = [(function.signature.name, function.node_def) for function in graph.library.function]
+        bodies = [
+            (function.signature.name, function.node_def) for function in graph.library.function
+        ]
         for name, nodes in [("the main graph", graph.node), *bodies]:
             if any(node.op.startswith("Imgops>") for node in nodes):
                 at_fault.add(re.sub(r"^__inference_|_\d+$", "", name))

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tf_imgops import _arguments, _native, _symbolic, _windows
 from tf_imgops._arguments import Shape
 from tf_imgops._portable import patches as portable_patches
+from tf_imgops._portable.common import sum_dtype
 
 NAMES = ("kernel_size", "stride", "dilation", "padding")
 REDUCTIONS = ("sum", "mean")
@@ -146,7 +147,7 @@ def _apply_or_convert(
     inexact = _arguments.is_inexact(columns.dtype)
     if not inexact and not _arguments.tensor("weights", weights).dtype.is_integer:
         raise TypeError(f"weights must be integers for an input of dtype {columns.dtype.name}")
-    dtype = portable_patches.sum_dtype(columns.dtype).real_dtype
+    dtype = sum_dtype(columns.dtype).real_dtype
     weights = _arguments.real_tensor("weights", weights, dtype)
     check_weights_shape(weights.shape, windows)
     if inexact:
@@ -164,7 +165,7 @@ def _fold_gradient(op: tf.Operation, dy: tf.Tensor) -> list[tf.Tensor | None]:
         d_columns = _native.ops.imgops_im2_col(dy, *windows)
         return [tf.reshape(d_columns, columns_shape), None, None]
 
-    wide = portable_patches.sum_dtype(dy.dtype)
+    wide = sum_dtype(dy.dtype)
     factors = tf.reshape(weights, [-1, 1]) if weighted else tf.ones([1, 1], wide.real_dtype)
     dy = tf.cast(dy, wide)
     if mean:

@@ -4,6 +4,7 @@ import functools
 import random
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tf_imgops import _arguments, _glimpse_gradients, _native, _symbolic  # noqa: F401
@@ -83,7 +84,9 @@ def _output_shape(options: Options, dtype: tf.DType, image: Shape, offsets: Shap
         raise ValueError(f"offsets has a batch of {offsets[0]}, but x has a batch of {image[0]}")
     if not _arguments.is_inexact(dtype):
         if options.bilinear:
-            raise _arguments.DtypeError(f"interpolation='bilinear' needs floats, but x is {dtype.name}")
+            raise _arguments.DtypeError(
+                f"interpolation='bilinear' needs floats, but x is {dtype.name}"
+            )
         if options.noise != "zero":
             raise _arguments.DtypeError(
                 f"x of dtype {dtype.name} needs noise='zero' and uniform_noise=False, "
@@ -118,4 +121,4 @@ def _fresh_seed() -> Any:
     # After tf.random.set_seed this pair is new on each call, yet repeatable. It saves running a
     # random op, of which TensorFlow would keep a kernel for each pair.
     pair = tf.compat.v1.random.get_seed(None)
-    return (_entropy.getrandbits(63), 0) if pair[0] is None else pair
+    return np.array((_entropy.getrandbits(63), 0) if pair[0] is None else pair, np.int64)

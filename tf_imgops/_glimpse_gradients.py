@@ -59,6 +59,8 @@ def _offsets_grad_gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
         share = upstream[..., axis, None]
         factor = tf.cast(share[..., None, None], dy.dtype)
         dx += _image_gradient(factor * dy, offsets, x, options)
-        d_offsets += share * _native.ops.imgops_glimpse_offsets_grad(x, offsets, seed, dy, **options)
+        d_offsets += share * _native.ops.imgops_glimpse_offsets_grad(
+            x, offsets, seed, dy, **options
+        )
         ddy += factor * _native.ops.imgops_glimpse(x, offsets, seed, **options)
     return [dx, d_offsets, None, ddy]

@@ -37,7 +37,8 @@ class Options(NamedTuple):
             sides,
             _arguments.flag("centered", centered),
             _arguments.flag("normalized", normalized),
-            _arguments.choice("interpolation", interpolation, ("nearest", "bilinear")) == "bilinear",
+            _arguments.choice("interpolation", interpolation, ("nearest", "bilinear"))
+            == "bilinear",
             noise,
             (0, 0),
             _arguments.channels_last(data_format),

@@ -44,7 +44,9 @@ def im2col(
     """
     given = _windows.Given.parse(NAMES, ksizes, strides, dilations, pads)
     x = _arguments.tensor("x", x)
-    windows, shape = _plan(given, _arguments.channels_last(data_format), _arguments.shape_of("x", x))
+    windows, shape = _plan(
+        given, _arguments.channels_last(data_format), _arguments.shape_of("x", x)
+    )
     if _native.in_use():
         return _native.ops.imgops_im2_col(x, *windows, name=name)
     return _arguments.with_shape(tf.identity(portable_patches.im2col(x, windows), name), shape)

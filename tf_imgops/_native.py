@@ -41,7 +41,13 @@ def _load() -> tuple[Any, str]:
 ops, problem = _load()
 if problem:
     problem += f". To rebuild it, run: {_REBUILD}"
-    if os.environ.get("TF_IMGOPS_REQUIRE_NATIVE", "").lower() not in ("", "0", "false", "no", "off"):
+    if os.environ.get("TF_IMGOPS_REQUIRE_NATIVE", "").lower() not in (
+        "",
+        "0",
+        "false",
+        "no",
+        "off",
+    ):
         raise ImportError(problem)
     warnings.warn(f"{problem}\nUntil then the slower portable form runs.", RuntimeWarning, 2)
 

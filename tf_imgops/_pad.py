@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_imgops import _arguments, _native, _pad_geometry, _symbolic
 from tf_imgops._pad_geometry import Options
 from tf_imgops._portable import pad as portable_pad
-from tf_imgops._portable.patches import sum_dtype
+from tf_imgops._portable.common import sum_dtype
 
 
 @_symbolic.operator
@@ -91,9 +91,13 @@ def _constant(value: Any, dtype: tf.DType) -> tf.Tensor | np.ndarray:
     if _arguments.is_tensor(value):
         value = tf.convert_to_tensor(value)
         if value.dtype != dtype:
-            raise TypeError(f"constant_value must have x's dtype {dtype.name}, got {value.dtype.name}")
+            raise TypeError(
+                f"constant_value must have x's dtype {dtype.name}, got {value.dtype.name}"
+            )
         if not any(value.shape.is_compatible_with(shape) for shape in ([], [1])):
-            raise ValueError(f"constant_value must be a scalar or have shape [1], got {value.shape}")
+            raise ValueError(
+                f"constant_value must be a scalar or have shape [1], got {value.shape}"
+            )
         return value
     number = parse_number(value)
     with np.errstate(all="ignore"):

@@ -104,8 +104,12 @@ def output_shape(options: Options, image: Shape, paddings: Shape | None) -> Shap
         if size is None or before is None or after is None:
             shape[axis] = None
             continue
-        for fault, found in faults(size, before, after, options.mode(number), options.strict).items():
+        for fault, found in faults(
+            size, before, after, options.mode(number), options.strict
+        ).items():
             if found:
-                raise ValueError(f"paddings ({before}, {after}) on axis {axis} of size {size} {fault}")
+                raise ValueError(
+                    f"paddings ({before}, {after}) on axis {axis} of size {size} {fault}"
+                )
         shape[axis] = before + size + after
     return _arguments.within_limit(tuple(shape))

@@ -55,7 +55,9 @@ def resize_nearest(
     factors: Any = ()
     if actual_shape is not None or out_shape is not None:
         argument = "out_shape" if actual_shape is None else "actual_shape"
-        size = _arguments.run_time_integers(argument, out_shape if actual_shape is None else actual_shape)
+        size = _arguments.run_time_integers(
+            argument, out_shape if actual_shape is None else actual_shape
+        )
         shape = _resized(image, axes, argument, size.known)
     else:
         factors = parse_scale(scale)
@@ -67,7 +69,9 @@ def resize_nearest(
     if _native.in_use():
         if isinstance(factors, tuple):
             factors = _native.constant(factors, tf.float32)
-        y = _native.ops.imgops_resize_nearest(x, _native.vector(size), factors, sampling, last, name)
+        y = _native.ops.imgops_resize_nearest(
+            x, _native.vector(size), factors, sampling, last, name
+        )
     else:
         y = tf.identity(portable_resize.resize(x, axes, shape, size, factors, sampling), name)
     return _arguments.with_shape(y, shape)
@@ -127,7 +131,9 @@ def _resized(image: Shape, axes: range, argument: str, size: Shape | None) -> Sh
 @functools.lru_cache(maxsize=256)
 def _scaled(image: Shape, axes: range, factors: tuple[float, ...] | None) -> Shape:
     size: list[int | None] = []
-    for axis, factor in zip(axes, _arguments.per_axis("scale", factors or (None,), len(axes)), strict=True):
+    for axis, factor in zip(
+        axes, _arguments.per_axis("scale", factors or (None,), len(axes)), strict=True
+    ):
         if image[axis] is None or factor is None:
             size.append(None)
             continue

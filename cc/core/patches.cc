@@ -9,10 +9,10 @@ namespace {
 void RequireValid(const PatchSpec& spec) {
   const size_t rank = spec.kernel.size();
   Require(rank == 2 || rank == 3, "the kernel must have 2 or 3 sizes, got ", spec.kernel);
-  Require(spec.strides.size() == rank && spec.dilations.size() == rank &&
-              spec.pads.size() == 2 * rank,
-          "kernel ", spec.kernel, " does not match strides ", spec.strides, ", dilations ",
-          spec.dilations, " and pads ", spec.pads);
+  Require(
+      spec.strides.size() == rank && spec.dilations.size() == rank && spec.pads.size() == 2 * rank,
+      "kernel ", spec.kernel, " does not match strides ", spec.strides, ", dilations ",
+      spec.dilations, " and pads ", spec.pads);
   RequireWithin("kernel sizes", spec.kernel, 1);
   RequireWithin("strides", spec.strides, 1);
   RequireWithin("dilations", spec.dilations, 1);
@@ -63,8 +63,8 @@ Shape PatchSpec::ImageShape(const Shape& columns, const std::optional<Shape>& si
   Require(columns.size() == 3 || columns.size() == 4, "input must have rank 3 or 4, got shape ",
           columns);
   if (size) {
-    Require(size->size() == kernel.size(), "output_size must have ", kernel.size(),
-            " values, got ", *size);
+    Require(size->size() == kernel.size(), "output_size must have ", kernel.size(), " values, got ",
+            *size);
     // Zero is for the gradient of windows that lie wholly in the padding of an empty image.
     RequireWithin("output_size", *size, 0, kMaxElements);
   }

@@ -25,15 +25,22 @@ IMGOPS_INLINE void ForEachPlane(Span range, int64_t height, Visitor&& visit) {
   }
 }
 
-template <class T>
-IMGOPS_INLINE void NarrowAll(const Accumulator<T>* from, int64_t count, T* to) {
+// Calls `visit(i, count)` for each vector's worth of `total` values.
+template <class T, class Visitor>
+IMGOPS_INLINE void ForEachVector(int64_t total, Visitor&& visit) {
   int64_t i = 0;
-  if constexpr (std::is_same_v<T, Half>) {
-    for (constexpr int kLanes = kVectorBytes / sizeof(float); i + kLanes <= count; i += kLanes) {
-      NarrowHalves((Floats)Load(from + i), reinterpret_cast<char*>(to + i));
-    }
-  }
-  for (; i < count; ++i) to[i] = Narrow<T>(from[i]);
+  for (; i + Wide<T>::kLanes <= total; i += Wide<T>::kLanes) visit(i, Wide<T>::kLanes);
+  if (i < total) visit(i, total - i);
+}
+
+template <class T>
+IMGOPS_INLINE auto ReadValues(const T* from, int count) {
+  return Wide<T>::ReadUpTo(reinterpret_cast<const char*>(from), count * sizeof(T));
+}
+
+template <class T>
+IMGOPS_INLINE void WriteValues(T* to, typename Wide<T>::Type values, int count) {
+  Wide<T>::WriteUpTo(reinterpret_cast<char*>(to), values, count * sizeof(T));
 }
 
 template <class T>
@@ -57,7 +64,8 @@ IMGOPS_INLINE void CopyWindow(const PlaneView<T> view, Span rows, int64_t width,
     }
     DrawOutside(view, row, {0, covered.begin}, to);
     Copy(reinterpret_cast<char*>(to + covered.begin),
-         reinterpret_cast<const char*>(view.Address(row, covered.begin)), covered.size() * sizeof(T));
+         reinterpret_cast<const char*>(view.Address(row, covered.begin)),
+         covered.size() * sizeof(T));
     DrawOutside(view, row, {covered.end, width}, to);
   }
 }
@@ -70,43 +78,58 @@ IMGOPS_INLINE void PrefetchWindow(const PlaneView<T> view, int64_t height, int64
   const Span columns = Span{0, width}.Inside(view.left, view.width);
   if (columns.size() == 0) return;
   for (int64_t row = rows.begin, lines = 0; row < rows.end && lines < kMaxLines; ++row) {
-    for (int64_t i = columns.begin; i < columns.end && lines < kMaxLines; i += kLineValues, ++lines) {
+    for (int64_t i = columns.begin; i < columns.end && lines < kMaxLines;
+         i += kLineValues, ++lines) {
       __builtin_prefetch(view.Address(row, i));
     }
     __builtin_prefetch(view.Address(row, columns.end - 1));
   }
 }
 
-// out[i] = view.BlendAt(corners, row, columns.begin + i)
-template <class T>
-void BlendRow(const PlaneView<T>& view, const Corners<Accumulator<T>> corners, int64_t row,
-              Span columns, Accumulator<T>* __restrict out) {
-  Span inner = columns.Inside(view.left, view.width - view.channels);
-  if (!view.Covers(row, inner.begin) || !view.Covers(row + 1, inner.begin)) inner.end = inner.begin;
-  for (const Span rim : {Span{columns.begin, inner.begin}, Span{inner.end, columns.end}}) {
-    for (int64_t i = rim.begin; i < rim.end; ++i) {
-      out[i - columns.begin] = view.BlendAt(corners, row, i);
+// Calls `use(column, values, count)` with vectors of view.BlendAt(corners, row, column).
+template <class T, class User>
+IMGOPS_INLINE void BlendRow(const PlaneView<T>& view, const Corners<Accumulator<T>>& corners,
+                            int64_t row, Span columns, User&& use) {
+  using Values = typename Wide<T>::Type;
+  const Accumulator<T> weights[4] = {corners.top_left, corners.top_right, corners.bottom_left,
+                                     corners.bottom_right};
+  // Between these columns, each of the four corners is either inside the plane or outside.
+  const int64_t left = -view.left, right = view.width - view.left;
+  int64_t begin = columns.begin;
+  for (const int64_t limit :
+       {left - view.channels, left, right - view.channels, right, INT64_MAX}) {
+    const int64_t end = Min(limit, columns.end);
+    if (end <= begin) continue;
+    const T* pixels[4] = {};
+    bool sees_noise = false;
+    for (int k = 0; k < 4; ++k) {
+      const int64_t y = row + k / 2, x = begin + k % 2 * view.channels;
+      if (weights[k] != 0 && view.Covers(y, x)) pixels[k] = view.Address(y, x);
+      sees_noise |= view.noise != Noise::kZero && !view.Covers(y, x);
     }
-  }
-  if (inner.size() == 0) return;
-  const T *a = view.Address(row, inner.begin), *b = a + view.channels;
-  const T *c = a + view.width, *d = c + view.channels;
-  out += inner.begin - columns.begin;
-  for (int64_t i = 0; i < inner.size(); ++i) {
-    out[i] = corners.Blend(Widen(a[i]), Widen(b[i]), Widen(c[i]), Widen(d[i]));
+    ForEachVector<T>(end - begin, [&](int64_t i, int count) __attribute__((always_inline)) {
+      Values terms[4] = {};
+      if (sees_noise) {
+        Values blended = {};
+        for (int n = 0; n < count; ++n) blended[n] = view.BlendAt(corners, row, begin + i + n);
+        return use(begin + i, blended, count);
+      }
+      for (int k = 0; k < 4; ++k) {
+        if (pixels[k]) terms[k] = weights[k] * ReadValues(pixels[k] + i, count);
+      }
+      use(begin + i, (terms[0] + terms[1]) + (terms[2] + terms[3]), count);
+    });
+    begin = end;
   }
 }
 
 template <class T>
-void BlendWindow(const PlaneView<T>& view, const Corners<Accumulator<T>>& corners, Span rows,
+void BlendWindow(const PlaneView<T> view, const Corners<Accumulator<T>> corners, Span rows,
                  int64_t width, T* window) {
-  Accumulator<T> buffer[kBufferValues];
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    for (int64_t i = 0; i < width; i += kBufferValues) {
-      const Span columns{i, Min(i + kBufferValues, width)};
-      BlendRow(view, corners, row, columns, buffer);
-      NarrowAll(buffer, columns.size(), window + row * width + i);
-    }
+    BlendRow(view, corners, row, {0, width}, [&](int64_t column, auto values, int count) {
+      WriteValues(window + row * width + column, values, count);
+    });
   }
 }
 
@@ -118,7 +141,7 @@ PlaneView<T> ImageView(const GlimpseInputs& in, int64_t window, int64_t plane) {
 
 template <class T>
 void GlimpseRowsOf(const GlimpseInputs& in, Span range, T* windows) {
-  constexpr int64_t kPlanesAhead = 2;
+  constexpr int64_t kPlanesAhead = 4;
   const GlimpseMap& map = in.map;
   const int64_t height = map.y.size, width = map.window_row();
   ForEachPlane(range, height, [&](int64_t plane, Span rows) {
@@ -146,23 +169,25 @@ template <class T>
 void AddWindows(const GlimpseInputs& in, int64_t plane, Span rows, Span columns,
                 Accumulator<T>* sums) {
   const GlimpseMap& map = in.map;
-  Accumulator<T> blended[kBufferValues];
   for (int64_t g = 0; g < map.windows; ++g) {
     const Window<int64_t> window(map, in.offsets, plane / map.planes * map.windows + g);
-    const PlaneView<T> view = window.FromImage(static_cast<const T*>(in.windows), plane % map.planes);
+    const PlaneView<T> view =
+        window.FromImage(static_cast<const T*>(in.windows), plane % map.planes);
     const int64_t reach = map.bilinear * map.channels;
     const Span down = rows.Inside(view.top + map.bilinear, view.height + map.bilinear);
     const Span across = columns.Inside(view.left + reach, view.width + reach);
     for (int64_t row = down.begin; row < down.end && across.size() > 0; ++row) {
-      Accumulator<T>* __restrict to =
-          sums + (row - rows.begin) * columns.size() + (across.begin - columns.begin);
+      const auto add = [&](int64_t column, auto values, int count) {
+        Accumulator<T>* to = sums + (row - rows.begin) * columns.size() + (column - columns.begin);
+        WriteValues(to, ReadValues(to, count) + values, count);
+      };
       if (map.bilinear) {
-        BlendRow(view, window.Weights<Accumulator<T>>().Flipped(), row, across, blended);
-        for (int64_t i = 0; i < across.size(); ++i) to[i] += blended[i];
-      } else {
-        const T* from = view.Address(row, across.begin);
-        for (int64_t i = 0; i < across.size(); ++i) to[i] += Widen(from[i]);
+        BlendRow(view, window.Weights<Accumulator<T>>().Flipped(), row, across, add);
+        continue;
       }
+      ForEachVector<T>(across.size(), [&](int64_t i, int count) {
+        add(across.begin + i, ReadValues(view.Address(row, across.begin + i), count), count);
+      });
     }
   }
 }
@@ -184,7 +209,9 @@ void GlimpseGradRowsOf(const GlimpseInputs& in, Span range, T* image) {
         if constexpr (std::is_floating_point_v<T>) sums = to;
         memset(sums, 0, count * sizeof *sums);
         AddWindows<T>(in, plane, rows, columns, sums);
-        if constexpr (!std::is_floating_point_v<T>) NarrowAll(sums, count, to);
+        if (sums != buffer) continue;
+        ForEachVector<T>(
+            count, [&](int64_t i, int n) { WriteValues(to + i, ReadValues(sums + i, n), n); });
       }
     }
   });
@@ -199,21 +226,24 @@ void GlimpseGradRows(const GlimpseInputs& in, int64_t begin, int64_t end, void* 
 // One sum per column, added up last: an order that vectorises alike at any vector width.
 template <class T>
 float OffsetGrad(const GlimpseInputs& in, int64_t index, int axis) {
-  using Wide = Accumulator<T>;
+  using Real = Accumulator<T>;
   const GlimpseMap& map = in.map;
   const Window<int64_t> window(map, in.offsets, index);
-  const Corners<Wide> corners = window.Weights<Wide>(axis == 0, axis == 1);
-  const int64_t width = map.window_row();
-  Wide slopes[kBufferValues], sums[kBufferValues], total = 0;
+  const Corners<Real> corners = window.Weights<Real>(axis == 0, axis == 1);
+  const int64_t width = map.planes > 0 ? map.window_row() : 0;
+  Real sums[kBufferValues], total = 0;
   for (int64_t column = 0; column < width; column += kBufferValues) {
     const Span columns{column, Min(column + kBufferValues, width)};
-    memset(sums, 0, columns.size() * sizeof(Wide));
+    memset(sums, 0, columns.size() * sizeof(Real));
     for (int64_t plane = 0; plane < map.planes; ++plane) {
       const PlaneView<T> view = ImageView<T>(in, index, plane);
-      const T* grad = window.FromImage(static_cast<const T*>(in.windows), plane).plane + column;
+      const T* grad = window.FromImage(static_cast<const T*>(in.windows), plane).plane;
       for (int64_t row = 0; row < map.y.size; ++row) {
-        BlendRow(view, corners, row, columns, slopes);
-        for (int64_t i = 0; i < columns.size(); ++i) sums[i] += Widen(grad[row * width + i]) * slopes[i];
+        BlendRow(view, corners, row, columns, [&](int64_t at, auto slopes, int count) {
+          Real* const sum = sums + (at - column);
+          const auto products = ReadValues(grad + row * width + at, count) * slopes;
+          WriteValues(sum, ReadValues(sum, count) + products, count);
+        });
       }
     }
     for (int64_t i = 0; i < columns.size(); ++i) total += sums[i];

@@ -16,6 +16,7 @@ struct RowBatch {
   int64_t begin, end;
   const char* source;
   char* target;
+  int64_t source_plane_bytes, target_plane_bytes;
 };
 
 struct GlimpseInputs {

@@ -31,6 +31,11 @@ IMGOPS_INLINE void NarrowHalves(Floats values, char* address) {
                    _mm256_cvtps_ph((__m256)values, _MM_FROUND_TO_NEAREST_INT));
 }
 
+IMGOPS_INLINE Vector<uint32_t> WidenWords(const char* address) {
+  const __m128i words = _mm_loadu_si128(reinterpret_cast<const __m128i*>(address));
+  return (Vector<uint32_t>)_mm256_cvtepu16_epi32(words);
+}
+
 #include "cc/cpu/unmasked.inc"
 
 }  // namespace

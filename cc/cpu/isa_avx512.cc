@@ -29,6 +29,11 @@ IMGOPS_INLINE void NarrowHalves(Floats values, char* address) {
                       _mm512_maskz_cvtps_ph(0xffff, (__m512)values, _MM_FROUND_TO_NEAREST_INT));
 }
 
+IMGOPS_INLINE Vector<uint32_t> WidenWords(const char* address) {
+  const __m256i words = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(address));
+  return (Vector<uint32_t>)_mm512_maskz_cvtepu16_epi32(0xffff, words);
+}
+
 IMGOPS_INLINE Bytes LoadPart(const char* address, int64_t bytes) {
   return (Bytes)_mm512_maskz_loadu_epi8(_bzhi_u64(~uint64_t{0}, bytes), address);
 }

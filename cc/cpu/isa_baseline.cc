@@ -23,6 +23,12 @@ void NarrowHalves(Floats values, char* address) {
   memcpy(address, halves, sizeof halves);
 }
 
+Vector<uint32_t> WidenWords(const char* address) {
+  uint16_t words[4];
+  memcpy(words, address, sizeof words);
+  return Vector<uint32_t>{words[0], words[1], words[2], words[3]};
+}
+
 #include "cc/cpu/unmasked.inc"
 
 }  // namespace

@@ -3,13 +3,15 @@
 namespace {
 // clang-format off: each part uses those before it
 #include "cc/cpu/move_rows.inc"
+#include "cc/cpu/wide.inc"
 #include "cc/cpu/sum_rows.inc"
+#include "cc/cpu/blend_rows.inc"
 #include "cc/cpu/glimpse_rows.inc"
 // clang-format on
 }  // namespace
 
 extern const Isa kIsa;
-const Isa kIsa = {kName,       kHasShuffle ? kVectorBytes : 0,
-                  MoveRows,    SumRows,
-                  BlendRows,   GlimpseRows,
+const Isa kIsa = {kName,           kHasShuffle ? kVectorBytes : 0,
+                  MoveRows,        SumRows,
+                  BlendRows,       GlimpseRows,
                   GlimpseGradRows, OffsetsGrad};

@@ -26,6 +26,11 @@ struct Transfer {
   int64_t pixel_bytes() const { return map.channels * element.bytes(); }
   int64_t source_pixels() const { return gathers() ? map.image_pixels() : map.out_pixels(); }
   int64_t target_pixels() const { return gathers() ? map.out_pixels() : map.image_pixels(); }
+  Lanes lanes(const Isa& isa) const {
+    const int bytes = gathers() ? element.bytes() : element.scalar_bytes();
+    const int register_bytes = !gathers() && element.is_float() ? Max(bytes, 4) : bytes;
+    return {isa.shuffle_bytes / register_bytes, bytes, register_bytes};
+  }
   int64_t traffic() const {
     return map.planes * (map.image_pixels() + map.out_pixels()) * pixel_bytes();
   }
@@ -50,9 +55,8 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
         if (std::exchange(planned_strip, strip) != strip) {
           plan.Clear();
           tiling.PlanStrip(strip, &plan.runs);
-          if (try_shuffles) {
-            plan.TryShuffles(isa.shuffle_bytes, transfer.element.bytes(), !transfer.gathers());
-          }
+          plan.transpose = tiling.AsTranspose();
+          if (try_shuffles) plan.TryShuffles(transfer.lanes(isa), !transfer.gathers());
         }
         const int64_t first_row = strip_item / (planes * tiling.band_rows()) * tiling.band_rows();
         const int64_t rows = std::min(tiling.band_rows(), tiling.rows() - first_row);
@@ -65,7 +69,8 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
           const int64_t count = std::min(rows - row, end - item);
           run_rows(RowBatch{plan, band, row, row + count,
                             transfer.source + plane * source_plane_bytes,
-                            transfer.target + plane * target_plane_bytes});
+                            transfer.target + plane * target_plane_bytes, source_plane_bytes,
+                            target_plane_bytes});
           item += count;
         }
       }

@@ -1,11 +1,14 @@
 #include "cc/cpu/parallel.h"
 
 #include <algorithm>
+#include <cfenv>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <memory>
 #include <mutex>
+
+#include "cc/core/host_device.h"
 
 namespace imgops::cpu {
 namespace {
@@ -15,6 +18,20 @@ constexpr int64_t kMinBytesPerWorker = 256 << 10;
 constexpr int64_t kMinBytesPerRange = 32 << 10;
 // The last ranges are short, so they usually end sooner than a sleeping thread could wake.
 constexpr std::chrono::microseconds kSpinTime{50};
+
+// TensorFlow flushes subnormals on some threads and not on others, which would make a sum depend on
+// the thread that happened to take it.
+class DefaultFloatMode {
+ public:
+  DefaultFloatMode() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultFloatMode() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_;
+};
 
 // The caller waits only for helpers that began before the work ran out, so a busy pool can delay
 // nothing and nested use cannot deadlock.
@@ -69,13 +86,15 @@ bool WorkQueue::Take(int64_t* begin, int64_t* end) {
 void RunWorkers(const ThreadPool& pool, int64_t count, int64_t bytes,
                 const std::function<void(WorkQueue&)>& worker) {
   const int workers = std::min<int64_t>({pool.size(), count, bytes / kMinBytesPerWorker});
-  if (workers <= 1) {
-    WorkQueue queue(count, count, 1);
-    return worker(queue);
-  }
-  WorkQueue queue(count, std::max<int64_t>(1, count / (bytes / kMinBytesPerRange)), workers);
+  const int64_t ranges = workers > 1 ? bytes / kMinBytesPerRange : 1;
+  WorkQueue queue(count, CeilDiv(count, ranges), std::max(workers, 1));
+  const auto work = [&] {
+    const DefaultFloatMode mode;
+    worker(queue);
+  };
+  if (workers <= 1) return work();
+
   const auto crew = std::make_shared<Crew>();
-  const auto work = [&] { worker(queue); };
   for (int i = 1; i < workers; ++i) pool.Schedule([crew, work] { crew->Join(work); });
   crew->Join(work);
   crew->CloseAndWait();

@@ -18,23 +18,27 @@ struct Lane {
 
 // Covers the lanes' sources greedily with vector loads. Each lane takes its sources in their
 // order, so sums come out the same as from the runs.
-void AddShuffles(Lane* lanes, int lane_count, int lane_bytes, int vector_bytes, int64_t extent,
-                 RowPlan* plan) {
-  while (true) {
+void AddShuffles(Lane* begin, Lane* end, const Lanes& layout, int64_t extent, RowPlan* plan) {
+  const int vector_bytes = layout.count * layout.register_bytes;
+  for (int64_t start = -kMaxVectorBytes;;) {
     int64_t lowest = INT64_MAX;
-    for (const Lane* lane = lanes; lane != lanes + lane_count; ++lane) {
+    for (const Lane* lane = begin; lane != end; ++lane) {
       if (lane->next != lane->end) lowest = std::min(lowest, *lane->next + lane->offset);
     }
     if (lowest == INT64_MAX) return;
-    const int64_t start = std::min(lowest, extent - plan->load_bytes);
+    // A source that repeats the one before is not loaded again.
+    if (lowest < start || lowest >= start + plan->load_bytes) {
+      start = std::min(lowest, extent - plan->load_bytes);
+    }
     plan->shuffles.sources.push_back(start);
     plan->permutations.resize(plan->permutations.size() + vector_bytes, kKeepByte);
     uint8_t* permutation = &plan->permutations.end()[-vector_bytes];
-    for (Lane* lane = lanes; lane != lanes + lane_count; ++lane, permutation += lane_bytes) {
+    for (Lane* lane = begin; lane != end; ++lane, permutation += layout.register_bytes) {
       if (lane->next == lane->end) continue;
       const int64_t position = *lane->next + lane->offset - start;
-      if (position + lane_bytes > plan->load_bytes) continue;
-      for (int i = 0; i < lane_bytes; ++i) permutation[i] = position + i;
+      if (position >= plan->load_bytes) continue;
+      const int first_byte = position << (layout.register_bytes > layout.memory_bytes);
+      for (int i = 0; i < layout.register_bytes; ++i) permutation[i] = first_byte + i;
       ++lane->next;
     }
   }
@@ -72,9 +76,11 @@ void RowPlan::Clear() {
   runs.Clear();
   shuffles.Clear();
   permutations.clear();
+  transpose.reset();
 }
 
-void RowPlan::TryShuffles(int vector_bytes, int lane_bytes, bool sums) {
+void RowPlan::TryShuffles(const Lanes& layout, bool sums) {
+  const int lane_bytes = layout.memory_bytes, vector_bytes = layout.count * lane_bytes;
   // Costs are rough counts of cycles. A sum shorter than a vector goes lane by lane.
   int64_t bytes = 0, extent = 0, runs_cost = 0;
   for (const Step& run : runs.steps) {
@@ -92,7 +98,7 @@ void RowPlan::TryShuffles(int vector_bytes, int lane_bytes, bool sums) {
   int lane_count = 0;
   int64_t target = 0;
   const auto end_vector = [&] {
-    AddShuffles(lanes, lane_count, lane_bytes, vector_bytes, extent, this);
+    AddShuffles(lanes, lanes + lane_count, layout, extent, this);
     shuffles.EndStep(target, lane_count * lane_bytes);
     lane_count = 0;
   };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace imgops::cpu {
@@ -30,21 +31,40 @@ struct StepList {
 // Marks a byte that a shuffle leaves alone.
 constexpr uint8_t kKeepByte = 0x80;
 
+// How values sit in a vector. Half precision widens on loading, to be summed.
+struct Lanes {
+  int count;
+  int memory_bytes;
+  int register_bytes;
+};
+
+// target[column][row] = source[row][column], for a matrix of at least kTransposeTile squared
+// values. Windows that lie far apart come to this, where each shuffle would move a single value.
+struct Transpose {
+  int value_bytes;
+  int64_t rows, columns;
+  int64_t source_pitch, target_pitch;  // in bytes
+};
+constexpr int kTransposeTile = 4;
+
 // What happens within a row.
 struct RowPlan {
   StepList runs;
 
   // The same work when the runs are short. Each step makes one vector, and each of its sources is
-  // a vector to load and permute by the matching `vector_bytes` entries of `permutations`.
+  // a vector to load and permute by the matching entries of `permutations`.
   // This covers every stride, mirror, repeat and channel count.
   StepList shuffles;
   std::vector<uint8_t> permutations;
   // Less than a vector if the source row is.
   int load_bytes = 0;
 
+  // The same work again, for a row with one source, if it amounts to this.
+  std::optional<Transpose> transpose;
+
   void Clear();
-  // Fills `shuffles` if that looks faster than the runs. A lane is `lane_bytes` wide.
-  void TryShuffles(int vector_bytes, int lane_bytes, bool sums);
+  // Fills `shuffles` if that looks faster than the runs.
+  void TryShuffles(const Lanes& lanes, bool sums);
 };
 
 }  // namespace imgops::cpu

@@ -13,6 +13,7 @@ constexpr int64_t kMaxStripBytes = 128 << 10;
 constexpr int64_t kShortRowBytes = 128;
 constexpr int64_t kMaxMergedEntries = 4096;
 constexpr int64_t kMinRowsAfterMerging = 128;
+constexpr int64_t kMinTransposeStride = 7;
 
 int64_t Entries(const Axis& axis) { return std::max<int64_t>(axis.in, axis.taps * axis.out); }
 
@@ -82,6 +83,23 @@ void Tiling::PlanStrip(int64_t strip, StepList* runs) const {
     PushReaders(split_, last() + 1, pixel, 0, 0, runs);
     runs->EndOrMergeStep(pixel * pixel_bytes_, length * pixel_bytes_);
   }
+}
+
+std::optional<Transpose> Tiling::AsTranspose() const {
+  const Axis& axis = axes_.back();
+  const bool plain_windows = axis.rule == AxisRule::kWindow && axis.dilation == 1 &&
+                             axis.before == 0 &&
+                             (axis.out - 1) * axis.stride + axis.taps <= axis.in;
+  const int bytes = pixel_bytes_;
+  if (!plain_windows || split_ != last() || strips() != 1 || axis.out_stride != 1 ||
+      axis.stride < kMinTransposeStride || Min<int64_t>(axis.out, axis.taps) < kTransposeTile ||
+      (bytes != 1 && bytes != 2 && bytes != 4)) {
+    return std::nullopt;
+  }
+  const int64_t window_pitch = axis.stride * bytes, tap_pitch = axis.tap_stride * bytes;
+  if (gathers()) return Transpose{bytes, axis.out, axis.taps, window_pitch, tap_pitch};
+  if (axis.stride != axis.taps) return std::nullopt;
+  return Transpose{bytes, axis.taps, axis.out, tap_pitch, window_pitch};
 }
 
 void Tiling::PlanBand(int64_t first_row, int64_t end_row, StepList* rows) const {

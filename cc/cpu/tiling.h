@@ -27,6 +27,7 @@ class Tiling {
   int64_t band_rows() const { return band_rows_; }
 
   void PlanStrip(int64_t strip, StepList* runs) const;
+  std::optional<Transpose> AsTranspose() const;
   void PlanBand(int64_t first_row, int64_t end_row, StepList* rows) const;
 
  private:

@@ -9,7 +9,6 @@
 #include "cc/cuda/device_map.h"
 #include "cc/cuda/launch.h"
 #include "cc/cuda/pack.h"
-#include "cc/cuda/tune.h"
 
 namespace imgops::cuda {
 namespace {
@@ -19,6 +18,8 @@ using Word16 = Pack<uint64_t, 2>;
 // Enough threads to keep the largest GPUs busy for several waves.
 constexpr int64_t kPlentyOfThreads = 1 << 20;
 constexpr int64_t kMaxRepeats = 16;
+// Packs that a thread loads before it stores the first.
+constexpr int kInFlight = 4;
 
 // The fill element repeated, or the part of it that word number `word` holds.
 template <class Word>
@@ -33,7 +34,7 @@ IMGOPS_OUTLINE Word FillWord(const uint8_t* element, int element_bytes, int word
 
 // A word is the widest piece that never straddles two pixels. A sheet is a number of planes that
 // holds whole packs.
-template <class Word, int kLanes, int kInFlight, class Index>
+template <class Word, int kLanes, class Index>
 struct GatherBody {
   DeviceAxes<Index> map;
   Divisor<Index> pixel_words, plane_pixels, sheet_packs;
@@ -127,7 +128,7 @@ struct GatherBody {
   }
 };
 
-template <class Word, int kLanes, int kInFlight, class Index>
+template <class Word, int kLanes, class Index>
 void LaunchGather(void* stream, const IndexMap& map, int element_bytes, const void* image,
                   const void* fill, void* out) {
   const int64_t pixel_words = map.channels * element_bytes / sizeof(Word);
@@ -135,15 +136,16 @@ void LaunchGather(void* stream, const IndexMap& map, int element_bytes, const vo
   const int64_t sheet_planes = kLanes / std::gcd<int64_t>(plane_words, kLanes);
   const int64_t sheet_packs = sheet_planes * plane_words / kLanes;
   const int64_t sheets = CeilDiv(map.planes, sheet_planes);
-  int64_t repeats = Clamp<int64_t>(sheets * sheet_packs / Tune("T_PLENTY", kPlentyOfThreads), 1, Tune("T_REPEATS", kMaxRepeats));
+  int64_t repeats = Clamp<int64_t>(sheets * sheet_packs / kPlentyOfThreads, 1, kMaxRepeats);
   if (repeats > kInFlight) repeats -= repeats % kInFlight;
-  LaunchThreads(stream, CeilDiv(sheets, repeats) * sheet_packs,
-                GatherBody<Word, kLanes, kInFlight, Index>{
-                    DeviceAxes<Index>(map), pixel_words, map.out_pixels(), sheet_packs,
-                    Index(map.image_pixels()), Index(sheet_planes * map.image_pixels() * pixel_words),
-                    Index(repeats), map.planes / sheet_planes,
-                    Index(map.planes % sheet_planes * plane_words), static_cast<const Word*>(image),
-                    static_cast<const uint8_t*>(fill), element_bytes, static_cast<Word*>(out)});
+  LaunchThreads(
+      stream, CeilDiv(sheets, repeats) * sheet_packs,
+      GatherBody<Word, kLanes, Index>{
+          DeviceAxes<Index>(map), pixel_words, map.out_pixels(), sheet_packs,
+          Index(map.image_pixels()), Index(sheet_planes * map.image_pixels() * pixel_words),
+          Index(repeats), map.planes / sheet_planes, Index(map.planes % sheet_planes * plane_words),
+          static_cast<const Word*>(image), static_cast<const uint8_t*>(fill), element_bytes,
+          static_cast<Word*>(out)});
 }
 
 }  // namespace
@@ -153,7 +155,8 @@ void CudaKernels::Gather(const IndexMap& map, Element element, const void* image
   const int64_t pixel_bytes = map.channels * element.bytes();
   const auto launch_if_fits = [&](auto word) {
     using Word = decltype(word);
-    if (pixel_bytes % sizeof word || !IsAligned(image, sizeof word) || !IsAligned(out, sizeof word)) {
+    if (pixel_bytes % sizeof word || !IsAligned(image, sizeof word) ||
+        !IsAligned(out, sizeof word)) {
       return false;
     }
     constexpr int kLanes = Min<int>(16 / sizeof word, 4);
@@ -161,15 +164,9 @@ void CudaKernels::Gather(const IndexMap& map, Element element, const void* image
     const bool few_threads = map.planes * map.out_pixels() * pixel_words <= kInt32Span * kLanes;
     if (!always_64_bit_ && few_threads && FitsInt32(map, kLanes, pixel_words) &&
         IsAligned(out, kLanes * sizeof word)) {
-      const long v = Tune("T_GATHER", 0);
-      constexpr int kMore = Min<int>(16 / sizeof word, 8), kLess = Max(kLanes / 2, 1);
-      if (v == 1) LaunchGather<Word, kMore, 2, int32_t>(stream_, map, element.bytes(), image, fill, out);
-      else if (v == 2) LaunchGather<Word, kLess, 4, int32_t>(stream_, map, element.bytes(), image, fill, out);
-      else if (v == 3) LaunchGather<Word, kLess, 8, int32_t>(stream_, map, element.bytes(), image, fill, out);
-      else
-      LaunchGather<Word, kLanes, 4, int32_t>(stream_, map, element.bytes(), image, fill, out);
+      LaunchGather<Word, kLanes, int32_t>(stream_, map, element.bytes(), image, fill, out);
     } else {
-      LaunchGather<Word, 1, 4, int64_t>(stream_, map, element.bytes(), image, fill, out);
+      LaunchGather<Word, 1, int64_t>(stream_, map, element.bytes(), image, fill, out);
     }
     return true;
   };

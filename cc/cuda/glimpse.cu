@@ -123,8 +123,8 @@ struct GlimpseGradBody {
       });
     }
     Pack<T, kLanes> values[kRowsPerThread] = {};
-    grid.ForEachValue(share,
-                      [&](int n, int i, Index, Index) { values[n].lane[i] = Narrow<T>(sums[n][i]); });
+    grid.ForEachValue(
+        share, [&](int n, int i, Index, Index) { values[n].lane[i] = Narrow<T>(sums[n][i]); });
     grid.Write(share, values);
   }
 };
@@ -184,8 +184,10 @@ struct OffsetsGradBody {
 // planes of `height` by `width`, fit in 32 bits.
 bool FitsInt32(const GlimpseMap& map, int64_t items, int64_t height, int64_t width) {
   const int64_t rows = map.y.in + map.y.size + 2, columns = map.x.in + map.x.size + 2;
-  const int64_t sheets = map.images * std::max<int64_t>(map.windows, 1) * Max<int64_t>(map.planes, 2);
-  return rows <= kInt32Span / columns / std::max<int64_t>(map.channels, 1) && sheets <= kInt32Span &&
+  const int64_t sheets =
+      map.images * std::max<int64_t>(map.windows, 1) * Max<int64_t>(map.planes, 2);
+  return rows <= kInt32Span / columns / std::max<int64_t>(map.channels, 1) &&
+         sheets <= kInt32Span &&
          items * map.planes * CeilDiv<int64_t>(height, kRowsPerThread) * width <= kInt32Span;
 }
 

@@ -36,10 +36,10 @@ template <class... Arguments>
 void LaunchChecked(void (*kernel)(Arguments...), void* stream, int64_t blocks,
                    Arguments... arguments) {
   void* pointers[] = {&arguments...};
-  const cudaError_t error =
-      blocks > INT32_MAX ? cudaErrorInvalidConfiguration
-                         : cudaLaunchKernel(kernel, dim3(blocks), dim3(kBlockThreads), pointers, 0,
-                                            static_cast<cudaStream_t>(stream));
+  const cudaError_t error = blocks > INT32_MAX
+                                ? cudaErrorInvalidConfiguration
+                                : cudaLaunchKernel(kernel, dim3(blocks), dim3(kBlockThreads),
+                                                   pointers, 0, static_cast<cudaStream_t>(stream));
   if (error != cudaSuccess) {
     throw std::runtime_error(std::string("CUDA launch failed: ") + cudaGetErrorString(error));
   }

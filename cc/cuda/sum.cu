@@ -6,7 +6,6 @@
 #include "cc/cuda/device_map.h"
 #include "cc/cuda/launch.h"
 #include "cc/cuda/pack.h"
-#include "cc/cuda/tune.h"
 
 namespace imgops::cuda {
 namespace {
@@ -67,7 +66,8 @@ struct SumBody {
           for (int n = 0; n < kAhead; ++n) {
             IMGOPS_UNROLL
             for (int k = 0; k < kPlanes * kLanes; ++k) {
-              sums[k / kLanes][k % kLanes] += weight * Widen(loaded[n][k / kLanes].lane[k % kLanes]);
+              sums[k / kLanes][k % kLanes] +=
+                  weight * Widen(loaded[n][k / kLanes].lane[k % kLanes]);
             }
           }
         }
@@ -125,20 +125,12 @@ void CudaKernels::Sum(const IndexMap& map, Element element, const void* values, 
     using T = decltype(scalar);
     constexpr int kLanes = 16 / sizeof(T);
     const bool packs = call.channels % kLanes == 0 && IsAligned(values, 16) && IsAligned(image, 16);
-    const long v = Tune("T_SUM", 0);
     if (always_64_bit_ || !call.FitsInt32(8)) {
       call.Launch<T, 1, 4, 1, false, int64_t>();
     } else if (packs) {
-      if (v == 1) call.Launch<T, kLanes, 4, 1, false, int32_t>();
-      else if (v == 2) call.Launch<T, kLanes, 1, 3, false, int32_t>();
-      else if (v == 3) call.Launch<T, kLanes, 2, 2, false, int32_t>();
-      else call.Launch<T, kLanes, 2, 1, false, int32_t>();
+      call.Launch<T, kLanes, 2, 1, false, int32_t>();
     } else {
-      if (v == 1) call.Launch<T, 1, 16, 1, false, int32_t>();
-      else if (v == 2) call.Launch<T, 1, 8, 3, false, int32_t>();
-      else if (v == 3) call.Launch<T, 1, 2, 8, false, int32_t>();
-      else if (v == 4) call.Launch<T, 1, 4, 4, false, int32_t>();
-      else call.Launch<T, 1, 8, 1, false, int32_t>();
+      call.Launch<T, 1, 8, 1, false, int32_t>();
     }
   });
 }

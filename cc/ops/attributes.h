@@ -55,7 +55,8 @@ void ReadSpec(Context* c, PadSpec* spec) {
 
 template <class Context>
 void ReadSpec(Context* c, ResizeSpec* spec) {
-  *spec = {ParseSampling(Attribute<std::string>(c, "sampling")), Attribute<bool>(c, "channels_last")};
+  *spec = {ParseSampling(Attribute<std::string>(c, "sampling")),
+           Attribute<bool>(c, "channels_last")};
 }
 
 template <class Context>

@@ -70,7 +70,8 @@ Shape Resized(const ResizeSpec& spec, const Inputs& in) {
     if (!size || !size->empty()) return spec.OutputShape(in.shape(0), size);
   }
   const auto scale = in.values<float>("scale", 2);
-  return scale ? spec.ScaledShape(in.shape(0), *scale) : spec.OutputShape(in.shape(0), std::nullopt);
+  return scale ? spec.ScaledShape(in.shape(0), *scale)
+               : spec.OutputShape(in.shape(0), std::nullopt);
 }
 
 Shape Columns(const PatchSpec& spec, const Inputs& in) { return spec.ColumnsShape(in.shape(0)); }
@@ -116,13 +117,13 @@ Shape Offsets(const GlimpseSpec& spec, const Inputs& in) {
       .Attr("same: bool = false")   \
       .Attr("channels_last: bool = false")
 
-#define GLIMPSE_ATTRIBUTES                                   \
-  Attr("size: list(int)")                                    \
-      .Attr("centered: bool = true")                         \
-      .Attr("normalized: bool = true")                       \
-      .Attr("bilinear: bool = false")                        \
+#define GLIMPSE_ATTRIBUTES                                     \
+  Attr("size: list(int)")                                      \
+      .Attr("centered: bool = true")                           \
+      .Attr("normalized: bool = true")                         \
+      .Attr("bilinear: bool = false")                          \
       .Attr("noise: {'zero', 'uniform', 'gaussian'} = 'zero'") \
-      .Attr("derivative: list(int) = [0, 0]")                \
+      .Attr("derivative: list(int) = [0, 0]")                  \
       .Attr("channels_last: bool = true")
 
 // `constant` holds one value, or none for zero.

@@ -65,8 +65,9 @@ void Fold(const FoldSpec& spec, const Invocation& op) {
   Require(!blends || op.element.is_float(), "a mean or weights need a floating-point input");
   if (spec.weighted) {
     RequireShape("weights", op.shape(2), spec.kernel);
-    Require((op.tensor(2).dtype() == tensorflow::DT_DOUBLE) == (op.element.scalar == Scalar::kDouble),
-            "weights must be float64 for an input of double precision, and else float32");
+    Require(
+        (op.tensor(2).dtype() == tensorflow::DT_DOUBLE) == (op.element.scalar == Scalar::kDouble),
+        "weights must be float64 for an input of double precision, and else float32");
   }
   void* y = op.Output(image);
   if (y == nullptr) return;
@@ -120,20 +121,21 @@ std::vector<tensorflow::DataType> DeviceTypes() {
 }
 
 // TensorFlow keeps a GPU's int32 tensors on the host, so those take the CPU's kernels.
-#define REGISTER_ON_GPU(op, Spec, sizes, tensors)                                           \
-  REGISTER_KERNEL_BUILDER(                                                                  \
+#define REGISTER_ON_GPU(op, Spec, sizes, tensors)                                                  \
+  REGISTER_KERNEL_BUILDER(                                                                         \
       Name("Imgops>" #op).Device(tensorflow::DEVICE_GPU).TypeConstraint("T", DeviceTypes()) sizes, \
-      Op<Spec, op, Memory::kCuda>);                                                         \
-  REGISTER_KERNEL_BUILDER(                                                                  \
-      Name("Imgops>" #op).Device(tensorflow::DEVICE_GPU).TypeConstraint<int32_t>("T") sizes tensors, \
-      Op<Spec, op, Memory::kHost>)
+      Op<Spec, op, Memory::kCuda>);                                                                \
+  REGISTER_KERNEL_BUILDER(Name("Imgops>" #op)                                                      \
+                              .Device(tensorflow::DEVICE_GPU)                                      \
+                              .TypeConstraint<int32_t>("T") sizes tensors,                         \
+                          Op<Spec, op, Memory::kHost>)
 #else
 #define REGISTER_ON_GPU(op, Spec, sizes, tensors) static_assert(true)
 #endif
 
-#define REGISTER(op, Spec, sizes, tensors)                                      \
+#define REGISTER(op, Spec, sizes, tensors)                                    \
   REGISTER_KERNEL_BUILDER(Name("Imgops>" #op).Device(tensorflow::DEVICE_CPU), \
-                          Op<Spec, op, Memory::kHost>);                         \
+                          Op<Spec, op, Memory::kHost>);                       \
   REGISTER_ON_GPU(op, Spec, sizes, tensors)
 
 // clang-format off

@@ -25,8 +25,9 @@ PatchSpec Patches(const Call& call) {
 
 GlimpseSpec Glimpse(const Call& call) {
   const Shape& flags = call.arguments[3];
-  return {call.arguments[0], call.arguments[2], flags[0] != 0, flags[1] != 0, flags[2] != 0,
-          static_cast<Noise>(flags[3]), call.channels_last};
+  return {call.arguments[0], call.arguments[2], flags[0] != 0,
+          flags[1] != 0,     flags[2] != 0,     static_cast<Noise>(flags[3]),
+          call.channels_last};
 }
 
 void RunGlimpse(const Call& call, const Kernels& kernels, const Buffers& b) {
@@ -48,6 +49,16 @@ Shape Call::ResultShape() const {
   if (family == Family::kResize) return Resize(*this).OutputShape(image, arguments[0]);
   if (family == Family::kPatches) return Patches(*this).ColumnsShape(image);
   return Glimpse(*this).OutputShape(image, arguments[1]);
+}
+
+Shape Call::ImageShape(const Shape& result) const {
+  if (family == Family::kPad) return Pad(*this).ImageShape(result, arguments[0]);
+  const ptrdiff_t count = Min<ptrdiff_t>(image.size() == 5 ? 3 : 2, image.size());
+  const auto end = image.end() - (channels_last && image.end() - count > image.begin());
+  const Shape size(end - count, end);
+  if (family == Family::kResize) return Resize(*this).OutputShape(result, size);
+  if (family == Family::kPatches) return Patches(*this).ImageShape(result, size);
+  return Glimpse(*this).ImageShape(result, arguments[1], size);
 }
 
 void Call::Run(const Kernels& kernels, const Buffers& b) const {

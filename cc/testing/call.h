@@ -35,6 +35,8 @@ struct Call {
 
   // Throws std::invalid_argument as the ops would.
   Shape ResultShape() const;
+  // The shape function of the adjoint, which should lead back to `image`.
+  Shape ImageShape(const Shape& result) const;
   void Run(const Kernels& kernels, const Buffers& buffers) const;
 };
 

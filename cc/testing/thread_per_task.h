@@ -16,7 +16,9 @@ class ThreadPerTask final : public cpu::ThreadPool {
     for (std::thread& thread : threads_) thread.join();
   }
   int size() const override { return size_; }
-  void Schedule(std::function<void()> task) const override { threads_.emplace_back(std::move(task)); }
+  void Schedule(std::function<void()> task) const override {
+    threads_.emplace_back(std::move(task));
+  }
 
  private:
   int size_;

@@ -134,7 +134,9 @@ def _draw_fold(rng, side):
 def _draw_pad(rng, side):
     last = rng.random() < 0.4
     rank = rng.choice([3, 4, 4, 5] if last else [1, 2, 3, 4, 4, 4, 5, 6, 8])
-    shape = [rng.randint(1, side if rank - axis <= 2 + last and rank < 6 else 3) for axis in range(rank)]
+    shape = [
+        rng.randint(1, side if rank - axis <= 2 + last and rank < 6 else 3) for axis in range(rank)
+    ]
     if last:
         shape[-1] = rng.choice([1, 2, 3, 4, 8, 17])
     choices = ["constant", "edge", "reflect", "symmetric", "circular"]
@@ -142,7 +144,9 @@ def _draw_pad(rng, side):
     pairs, modes = [], []
     for number in range(rng.randint(1, rank - 2 * last)):
         n = shape[rank - 1 - last - number]
-        widths = [0, 1, rng.randint(-n, 2)] + [rng.randint(0, 2 * n + 2)] * (number < 2 and rank < 6)
+        widths = [0, 1, rng.randint(-n, 2)] + [rng.randint(0, 2 * n + 2)] * (
+            number < 2 and rank < 6
+        )
         modes.append(one_mode or rng.choice(choices))
         while True:
             before, after = rng.choice(widths), rng.choice(widths)
@@ -179,4 +183,6 @@ def _draw_resize(rng, side):
     }
 
 
-_DRAW = dict(zip(OPS, (_draw_glimpse, _draw_im2col, _draw_fold, _draw_pad, _draw_resize), strict=True))
+_DRAW = dict(
+    zip(OPS, (_draw_glimpse, _draw_im2col, _draw_fold, _draw_pad, _draw_resize), strict=True)
+)

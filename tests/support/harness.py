@@ -41,7 +41,9 @@ def describe(op, image, result, arguments):
         return Geometry(1, last, image, [size, [rule]])
     if op == "im2col":
         size = image[1:-1] if last else image[2:]
-        window = [reference.per_axis(get(n, 1), len(size)) for n in ("ksizes", "strides", "dilations")]
+        window = [
+            reference.per_axis(get(n, 1), len(size)) for n in ("ksizes", "strides", "dilations")
+        ]
         same = isinstance(get("pads"), str) and get("pads") == "same"
         pads = reference.window_pads(0 if same else get("pads", 0), size, *window)
         return Geometry(2, last, image, [*window, np.ravel(pads), [same]])

@@ -64,7 +64,9 @@ class Backend:
                 continue
             array = np.ascontiguousarray(inputs[name])
             start = GUARD_BYTES + self.unaligned * array.real.itemsize
-            data = np.pad(array.ravel().view(np.uint8), (start, GUARD_BYTES), constant_values=POISON)
+            data = np.pad(
+                array.ravel().view(np.uint8), (start, GUARD_BYTES), constant_values=POISON
+            )
             copy, address = self.memory.upload(data)
             held[name] = copy, start
             addresses.append(address + start)
@@ -155,7 +157,9 @@ def check_noise(backend, dtype, noise, interpolation):
     geometry = harness.describe("extract_glimpse", image.shape, None, arguments)
     inputs = {"image": image, "offsets": arguments["offsets"]}
     first, again, other = (
-        backend.run(geometry, harness.FORWARD, dtype, (4, 64, 128, 1), seed=np.int64(seed), **inputs)
+        backend.run(
+            geometry, harness.FORWARD, dtype, (4, 64, 128, 1), seed=np.int64(seed), **inputs
+        )
         for seed in ([1, 2], [1, 2], [2, 1])
     )
     assert first.tobytes() == again.tobytes() != other.tobytes()

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tf_imgops import _arguments, _native
 
 Size = Any
+Move = Callable[..., tf.Tensor]
 
 
 def dims(x: tf.Tensor) -> list[Size]:
@@ -76,7 +77,7 @@ def take(x: tf.Tensor, axis: int, begin: Size, end: Size, step: int = 1) -> tf.T
 def gather(x: tf.Tensor, axis: int, indices: Any) -> tf.Tensor:
     # Along the first axis the gradient would be sparse, which callers do not expect.
     if axis == 0 and x.shape.rank < 8:
-        return tf.gather(x[None], indices, axis=1)[0]
+        return tf.squeeze(tf.gather(tf.expand_dims(x, 0), indices, axis=1), 0)
     return tf.gather(x, indices, axis=axis)
 
 
@@ -90,34 +91,48 @@ def shifted(x: tf.Tensor, axis: int, shift: Size, length: Size, constant: Any = 
     y = take(x, axis, begin, end)
     if is_static(before, after) and before == after == 0:
         return y
-    # tf.pad has no gradient for its constant, and before TensorFlow 2.20 stops at rank 6.
+    # tf.pad has no gradient for its constant, and is not sure to take a rank above 6.
     if tf.is_tensor(constant) or len(shape) > 6:
         value = tf.zeros([], x.dtype) if constant is None else tf.reshape(constant, [])
-        first, last = (tf.fill([*shape[:axis], n, *shape[axis + 1 :]], value) for n in (before, after))
+        first, last = (
+            tf.fill([*shape[:axis], n, *shape[axis + 1 :]], value) for n in (before, after)
+        )
         y = tf.concat([first, y, last], axis)
     else:
         widths = [[before, after] if i == axis else [0, 0] for i in range(len(shape))]
-        y = tf.pad(y, widths) if constant is None else tf.raw_ops.PadV2(input=y, paddings=widths, constant_values=constant)
+        y = (
+            tf.pad(y, widths)
+            if constant is None
+            else tf.raw_ops.PadV2(input=y, paddings=widths, constant_values=constant)
+        )
     static = [*shape[:axis], length, *shape[axis + 1 :]]
     return _arguments.with_shape(y, tuple(n if is_static(n) else None for n in static))
 
 
-def moved(move: Callable[..., tf.Tensor], *inputs: tf.Tensor) -> tf.Tensor:
-    """`move(*inputs)` for a linear `move`, with a gradient that sums half precision in float32."""
-    if inputs[0].dtype not in (tf.float16, tf.bfloat16):
-        return move(*inputs)
+def sum_dtype(dtype: tf.DType) -> tf.DType:
+    return tf.float32 if dtype in (tf.float16, tf.bfloat16) else dtype
+
+
+def moved(move: Move, *inputs: tf.Tensor, forward: Move | None = None) -> tf.Tensor:
+    """`move(*inputs)` for a linear `move`, with a gradient that sums half precision in float32.
+
+    `forward` is another way to the same values, to which `move` lends only its gradient.
+    """
+    dtype = sum_dtype(inputs[0].dtype)
+    if dtype == inputs[0].dtype and (forward is None or not _arguments.is_inexact(dtype)):
+        return (forward or move)(*inputs)
 
     @tf.custom_gradient
     def call(*inputs: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
         def gradient(dy: tf.Tensor) -> list[tf.Tensor]:
-            wide = [tf.zeros_like(value, tf.float32) for value in inputs]
+            wide = [tf.zeros_like(value, dtype) for value in inputs]
             with tf.GradientTape() as tape:
                 tape.watch(wide)
                 y = move(*wide)
-            sums = tape.gradient(y, wide, tf.cast(dy, tf.float32), "zero")
+            sums = tape.gradient(y, wide, tf.cast(dy, dtype), "zero")
             return [tf.cast(tf.convert_to_tensor(total), dy.dtype) for total in sums]
 
-        return move(*inputs), gradient
+        return (forward or move)(*inputs), gradient
 
     return call(*inputs)
 

@@ -5,7 +5,6 @@ import tensorflow as tf
 from tf_imgops._glimpse_options import Options
 from tf_imgops._portable import common
 from tf_imgops._portable.common import Size
-from tf_imgops._portable.patches import sum_dtype
 
 _FAR = 2.0**30
 _LARGEST_FLOAT = 3.4028235e38
@@ -44,35 +43,36 @@ def _noise(shape: list[Size], dtype: tf.DType, kind: str, seed: tf.Tensor | None
 
 
 def _windows(
-    x: tf.Tensor, starts: list[tf.Tensor], size: list[int], last: bool
+    x: tf.Tensor, planes: tf.Tensor, starts: list[tf.Tensor], size: list[int], last: bool
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """[N, G, planes, height, width, channels], and where that lies inside the image."""
+    """A window of each of `planes`, as [windows, height, width, channels], and where it is inside."""
     shape = common.dims(x)
-    batch, planes, channels = (shape[0], 1, shape[3]) if last else (*shape[:2], 1)
+    count, channels = (shape[0], shape[3]) if last else (shape[0] * shape[1], 1)
     sides = shape[1:3] if last else shape[2:]
-    if not common.is_static(*sides) or 0 in sides:
-        # An empty image needs one pixel for the gather to read.
-        for axis, n in enumerate(sides, 1 if last else 2):
-            x = common.shifted(x, axis, 0, common.maximum(n, 1))
     height, width = (common.maximum(n, 1) for n in sides)
-    count = batch * planes * height * width
+    # An empty image needs one pixel for the gather to read.
+    for axis, n in enumerate([height, width], 1 if last else 2):
+        x = common.shifted(x, axis, 0, n)
 
-    rows = starts[0][:, :, None, None, None] + common.arange(size[0])[:, None]
-    columns = starts[1][:, :, None, None, None] + common.arange(size[1])
+    rows = starts[0][:, None, None] + common.arange(size[0])[:, None]
+    columns = starts[1][:, None, None] + common.arange(size[1])
     inside = ((rows >= 0) & (rows < sides[0])) & ((columns >= 0) & (columns < sides[1]))
-    plane = tf.reshape(tf.range(batch * planes), [batch, 1, planes, 1, 1])
-    rows = plane * height + common.clip(rows, 0, height - 1)
+    rows = planes[:, None, None] * height + common.clip(rows, 0, height - 1)
     pixels = rows * width + common.clip(columns, 0, width - 1)
 
     def move(image: tf.Tensor) -> tf.Tensor:
-        return tf.gather(tf.reshape(image, [1, count, channels]), pixels, axis=1)[0]
+        image = tf.reshape(image, [count * height * width, channels])
+        # gather_nd has the faster gradient, but refuses an empty tensor.
+        if common.is_static(channels) and channels > 0:
+            return tf.gather_nd(image, pixels[..., None])
+        return common.gather(image, 0, pixels)
 
     return common.moved(move, x), inside[..., None]
 
 
 def _blend(patch: tf.Tensor, fractions: list[tf.Tensor], size: tuple[int, ...]) -> tf.Tensor:
-    for axis, (fraction, n) in enumerate(zip(fractions, size, strict=True), 3):
-        fraction = tf.cast(fraction, patch.dtype.real_dtype)[:, :, None, None, None, None]
+    for axis, (fraction, n) in enumerate(zip(fractions, size, strict=True), 1):
+        fraction = tf.cast(fraction, patch.dtype.real_dtype)[:, None, None, None]
         terms = []
         for first, weight in enumerate([1 - fraction, fraction]):
             values = common.take(patch, axis, first, first + n)
@@ -86,28 +86,34 @@ def _blend(patch: tf.Tensor, fractions: list[tf.Tensor], size: tuple[int, ...]) 
 def glimpse(
     x: tf.Tensor, offsets: tf.Tensor, seed: tf.Tensor | None, options: Options
 ) -> tf.Tensor:
-    shape, windows, last = common.dims(x), common.dims(offsets), options.channels_last
+    shape, (*windows, pair), last = common.dims(x), common.dims(offsets), options.channels_last
     faults = {
         "offsets and x must have the same batch": windows[0] != shape[0],
-        "the last dimension of offsets must be 2": windows[-1] != 2,
+        "the last dimension of offsets must be 2": pair != 2,
     }
-    offsets = common.checked(offsets, faults)
-    offsets = offsets[:, None] if len(windows) == 2 else offsets
-    corners = [
-        _corner(offsets[..., axis], n, size, options)
-        for axis, (n, size) in enumerate(zip(shape[1:3] if last else shape[2:], options.size, strict=True))
-    ]
+    # Each plane of each window is treated as a window of its own.
+    grid = [windows[0], common.product(windows[1:]), 1 if last else shape[1]]
+    offsets = tf.reshape(common.checked(offsets, faults), [*grid[:2], 1, 2])
+    planes = tf.reshape(tf.range(grid[0] * grid[2]), [grid[0], 1, grid[2]])
+
+    def flat(values: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(tf.broadcast_to(values, grid), [common.product(grid)])
+
+    sides = shape[1:3] if last else shape[2:]
+    corners = [flat(_corner(offsets[..., i], sides[i], options.size[i], options)) for i in (0, 1)]
     starts = [tf.cast(tf.floor(q) if options.bilinear else q, tf.int32) for q in corners]
     size = [n + options.bilinear for n in options.size]
-    wide = tf.cast(x, sum_dtype(x.dtype)) if options.bilinear else x
-    y, inside = _windows(wide, starts, size, last)
+    wide = tf.cast(x, common.sum_dtype(x.dtype)) if options.bilinear else x
+    y, inside = _windows(wide, flat(planes), starts, size, last)
 
     outside = tf.zeros([], y.dtype)
     if options.noise != "zero":
         outside = tf.cast(_noise(common.dims(y), x.dtype, options.noise, seed), y.dtype)
     y = tf.where(inside, y, outside)
     if options.bilinear:
-        fractions = [q - tf.cast(start, tf.float32) for q, start in zip(corners, starts, strict=True)]
+        fractions = [
+            q - tf.cast(start, tf.float32) for q, start in zip(corners, starts, strict=True)
+        ]
         y = tf.cast(_blend(y, fractions, options.size), x.dtype)
     window = [*options.size, shape[3]] if last else [shape[1], *options.size]
-    return tf.reshape(y, [*windows[:-1], *window])
+    return tf.reshape(y, [*windows, *window])

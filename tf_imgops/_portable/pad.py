@@ -1,10 +1,11 @@
 """pad_v3 in stock ops: slices where the sizes are static, and otherwise a gather per axis."""
 
+import functools
 from typing import Any
 
 import tensorflow as tf
 
-from tf_imgops import _arguments, _pad_geometry
+from tf_imgops import _arguments, _native, _pad_geometry
 from tf_imgops._pad_geometry import Options
 from tf_imgops._portable import common
 from tf_imgops._portable.common import Size
@@ -19,14 +20,30 @@ def pad(x: tf.Tensor, widths: _arguments.Integers, constant: Any, options: Optio
         faults |= {f"the paddings of axis {axis} {fault}": value for fault, value in found.items()}
     x = common.checked(x, faults)
 
-    def move(y: tf.Tensor, constant: Any = constant) -> tf.Tensor:
+    def move(y: tf.Tensor, constant: Any = constant, gather: bool = False) -> tf.Tensor:
         if constant is not None and not tf.is_tensor(constant):
             constant = constant.astype(y.dtype.as_numpy_dtype)
         for number, (axis, (before, after)) in enumerate(steps):
-            y = _pad_axis(y, axis, shape[axis], before, after, options.mode(number), constant)
+            n, mode = shape[axis], options.mode(number)
+            static = common.is_static(before, after)
+            if mode == "constant" or (static and max(before, after) <= 0):
+                y = common.shifted(y, axis, before, before + n + after, constant)
+            elif static and not gather and _is_narrow(n, before, after):
+                first, last = (
+                    _border(y, axis, n, mode, before, True),
+                    _border(y, axis, n, mode, after, False),
+                )
+                y = tf.concat([*first, y, *last], axis)
+            else:
+                y = common.gather(y, axis, _sources(n, before, after, mode))
         return y
 
-    return common.moved(move, *([x, constant] if tf.is_tensor(constant) else [x]))
+    # XLA fuses the gathers of all axes into one pass, but their gradient is a slow scatter.
+    fuses = _native.tracing_for_xla() and set(options.modes) != {"constant"}
+    inputs = [x, constant] if tf.is_tensor(constant) else [x]
+    return common.moved(
+        move, *inputs, forward=functools.partial(move, gather=True) if fuses else None
+    )
 
 
 def _pairs(widths: _arguments.Integers, options: Options, rank: int) -> list[tuple[Size, Size]]:
@@ -42,28 +59,21 @@ def _pairs(widths: _arguments.Integers, options: Options, rank: int) -> list[tup
     return options.pairs(common.unpack("paddings", widths, count))
 
 
-def _pad_axis(
-    x: tf.Tensor, axis: int, n: Size, before: Size, after: Size, mode: str, constant: Any
-) -> tf.Tensor:
-    length = before + n + after
-    only_crops = common.is_static(before, after) and before <= 0 and after <= 0
-    if mode == "constant" or only_crops:
-        return common.shifted(x, axis, before, length, constant)
-    if common.is_static(n, before, after) and 0 <= min(before, after) <= max(before, after) < n:
-        first, last = (_border(x, axis, n, mode, *side) for side in [(before, True), (after, False)])
-        return tf.concat([*first, x, *last], axis)
+def _is_narrow(n: Size, before: int, after: int) -> bool:
+    """Whether each border is one slice of the axis, or a few copies of its end."""
+    return common.is_static(n) and min(before, after) >= 0 and max(before, after) < min(n, 64)
 
-    i = common.arange(length) - before
+
+def _sources(n: Size, before: Size, after: Size, mode: str) -> Any:
+    i = common.arange(before + n + after) - before
     if mode == "edge":
-        sources = tf.maximum(tf.minimum(i, n - 1), 0)
-    elif mode == "circular":
+        return tf.maximum(tf.minimum(i, n - 1), 0)
+    if mode == "circular":
         start = common.maximum(-before, 0)
-        sources = start + (i - start) % common.maximum(n - start + common.minimum(after, 0), 1)
-    else:
-        repeat = int(mode == "symmetric")
-        period = common.maximum(2 * (n - 1 + repeat), 1)
-        sources = tf.minimum(i % period, period - repeat - i % period)
-    return common.gather(x, axis, sources)
+        return start + (i - start) % common.maximum(n - start + common.minimum(after, 0), 1)
+    repeat = int(mode == "symmetric")
+    period = common.maximum(2 * (n - 1 + repeat), 1)
+    return tf.minimum(i % period, period - repeat - i % period)
 
 
 def _border(x: tf.Tensor, axis: int, n: int, mode: str, width: int, first: bool) -> list[tf.Tensor]:

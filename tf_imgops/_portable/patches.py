@@ -17,10 +17,6 @@ from tf_imgops._portable.common import Size
 from tf_imgops._windows import Windows
 
 
-def sum_dtype(dtype: tf.DType) -> tf.DType:
-    return tf.float32 if dtype in (tf.float16, tf.bfloat16) else dtype
-
-
 class _Axis(NamedTuple):
     size: Size
     count: Size
@@ -93,7 +89,9 @@ def split_taps(columns: tf.Tensor, windows: Windows) -> tf.Tensor:
         return columns
     taps, (batch, a, b) = math.prod(windows.ksizes), common.dims(columns)
     merged = b if windows.channels_last else a
-    columns = common.checked(columns, {"the kernel's taps must divide each column": merged % taps != 0})
+    columns = common.checked(
+        columns, {"the kernel's taps must divide each column": merged % taps != 0}
+    )
     split = [batch, a, taps, b // taps] if windows.channels_last else [batch, a // taps, taps, b]
     return tf.reshape(columns, split)
 
@@ -133,9 +131,11 @@ def fold(
     columns = split_taps(columns, windows)
     shape = common.dims(columns)
     faults = {f"output_size[{i}] must be positive": axis.size < 1 for i, axis in enumerate(axes)}
-    faults["input must hold as many windows as fit into output_size"] = shape[1 if last else 3] != count
+    faults["input must hold as many windows as fit into output_size"] = (
+        shape[1 if last else 3] != count
+    )
     faults["input must hold as many taps as the kernel"] = shape[2] != taps
-    wide = sum_dtype(columns.dtype)
+    wide = common.sum_dtype(columns.dtype)
     values = tf.cast(common.checked(columns, faults | _no_window(axes)), wide)
 
     factors = tf.ones([1, 1], wide.real_dtype)

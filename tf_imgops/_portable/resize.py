@@ -1,11 +1,12 @@
 """resize_nearest in stock ops: one gather per axis."""
 
+import functools
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tf_imgops import _arguments
+from tf_imgops import _arguments, _native
 from tf_imgops._portable import common
 from tf_imgops._portable.common import Size
 
@@ -25,7 +26,9 @@ def resize(
         new = common.unpack("out_shape", size, len(axes))
     elif None in (new := [shape[axis] for axis in axes]):
         scaled = tf.cast(tf.stack(old), tf.float32) * factors
-        faults["scale must give sizes from 1 to 2^31 - 1"] = ~tf.reduce_all((scaled >= 1) & (scaled < 2.0**31))
+        faults["scale must give sizes from 1 to 2^31 - 1"] = ~tf.reduce_all(
+            (scaled >= 1) & (scaled < 2.0**31)
+        )
         values = tf.unstack(tf.cast(common.checked(scaled, faults), tf.int32), len(axes))
         new = [value if n is None else n for n, value in zip(new, values, strict=True)]
     x = common.checked(
@@ -40,15 +43,17 @@ def resize(
         for axis, n, out in zip(axes, old, new, strict=True)
     ]
 
-    def move(y: tf.Tensor) -> tf.Tensor:
+    def move(y: tf.Tensor, stack: bool = True) -> tf.Tensor:
         for axis, sources in steps:
-            y = _resize_axis(y, axis, sources)
+            y = _resize_axis(y, axis, sources, stack)
         return y
 
-    return common.moved(move, x)
+    # Under XLA a broadcast is faster than stacking copies, but its gradient is much slower.
+    forward = functools.partial(move, stack=False) if _native.tracing_for_xla() else None
+    return common.moved(move, x, forward=forward)
 
 
-def _resize_axis(x: tf.Tensor, axis: int, sources: Any) -> tf.Tensor:
+def _resize_axis(x: tf.Tensor, axis: int, sources: Any, stack: bool) -> tf.Tensor:
     """Whole ratios need no gather, whose gradient is a slow scatter."""
     if tf.is_tensor(sources):
         return common.gather(x, axis, sources)
@@ -59,7 +64,12 @@ def _resize_axis(x: tf.Tensor, axis: int, sources: Any) -> tf.Tensor:
     if out % n or not np.array_equal(sources, np.arange(out) // (out // n)):
         return common.gather(x, axis, sources)
     outer, inner = common.product(shape[: axis + 1]), common.product(shape[axis + 1 :])
-    repeated = tf.broadcast_to(tf.reshape(x, [outer, 1, inner]), [outer, out // n, inner])
+    x, copies = tf.reshape(x, [outer, 1, inner]), out // n
+    repeated = (
+        tf.concat([x] * copies, 1)
+        if stack and copies <= 8
+        else tf.broadcast_to(x, [outer, copies, inner])
+    )
     return tf.reshape(repeated, [*shape[:axis], out, *shape[axis + 1 :]])
 
 

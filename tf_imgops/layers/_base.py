@@ -36,9 +36,12 @@ class OperatorLayer(keras.layers.Layer):
         self._fixed = types.SimpleNamespace(**arguments, data_format=self.data_format)
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        # Keras refuses a list that mixes tensors with numbers, as in `layer([x, [4, 4]])`.
-        if _is_pair(inputs) and isinstance(inputs[1], list | tuple | tf.TensorShape):
-            inputs = [inputs[0], _arguments.tensor("the layer's second input", inputs[1])]
+        # Keras refuses a list that mixes tensors with anything else, as in `layer([x, [4, 4]])`.
+        if _is_pair(inputs):
+            inputs = [
+                x if isinstance(x, keras.KerasTensor) else _arguments.tensor("a layer's input", x)
+                for x in inputs
+            ]
         return super().__call__(inputs, *args, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
@@ -121,5 +124,7 @@ def _without_batch(name: str, integers: Any) -> Any:
 def fixed(name: str, value: Any) -> Any:
     """A constructor argument as plain Python, since it is saved in the config."""
     if isinstance(value, tf.Variable | keras.Variable):
-        raise TypeError(f"{name} of a layer is fixed; to train it, use the function in your own layer")
+        raise TypeError(
+            f"{name} of a layer is fixed; to train it, use the function in your own layer"
+        )
     return _arguments.plain(name, value)

@@ -144,7 +144,12 @@ class Fold(OperatorLayer):
         if size is not None:
             windows.counts(_arguments.per_axis("output_size", tuple(size), rank))
         reduction = _arguments.choice("reduction", reduction, _fold.REDUCTIONS)
-        arguments = {"output_size": size, **given.config(), "reduction": reduction, "weights": weights}
+        arguments = {
+            "output_size": size,
+            **given.config(),
+            "reduction": reduction,
+            "weights": weights,
+        }
         super().__init__(arguments, data_format, **kwargs)
 
     def call(self, inputs: Any, like: Any = None) -> tf.Tensor:

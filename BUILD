@@ -1,0 +1,90 @@
+# The same sources and flags as build_support/compile_library.py, without CUDA.
+
+package(default_visibility = ["//visibility:public"])
+
+HOST_FLAGS = [
+    "-O3",
+    "-DNDEBUG",
+    "-fvisibility=hidden",
+    "-ffp-contract=off",
+    "-fno-trapping-math",
+]
+
+# Where TensorFlow comes from: the installed package, unless a server's build points it elsewhere.
+label_flag(
+    name = "tensorflow",
+    build_setting_default = "@local_tensorflow//:framework",
+)
+
+cc_library(
+    name = "core",
+    srcs = glob([
+        "cc/core/*.cc",
+        "cc/cpu/*.cc",
+    ]),
+    hdrs = glob([
+        "cc/core/*.h",
+        "cc/cpu/*.h",
+    ]),
+    copts = HOST_FLAGS,
+    linkopts = ["-pthread"],
+    linkstatic = True,
+    textual_hdrs = glob(["cc/cpu/*.inc"]),
+)
+
+# Link this into TensorFlow Serving. Nothing refers to the registrations, hence `alwayslink`.
+cc_library(
+    name = "ops",
+    srcs = glob([
+        "cc/ops/*.cc",
+        "cc/ops/*.h",
+    ]),
+    copts = HOST_FLAGS,
+    linkstatic = True,
+    deps = [
+        ":core",
+        ":tensorflow",
+    ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "_imgops.so",
+    linkshared = True,
+    deps = [":ops"],
+)
+
+# A server in miniature, with the ops linked in.
+cc_binary(
+    name = "serve",
+    srcs = ["examples/serve.cc"],
+    deps = [
+        ":ops",
+        "@local_tensorflow//:c_api",
+    ],
+)
+
+# A host compiler turns the CUDA sources into their emulation, once they are named as C++.
+CUDA_SOURCES = glob(["cc/cuda/*.cu"])
+
+[genrule(
+    name = source + "_as_cxx",
+    srcs = [source],
+    outs = [source + ".cc"],
+    cmd = "cp $< $@",
+) for source in CUDA_SOURCES]
+
+cc_test(
+    name = "core_test",
+    size = "small",
+    srcs = [source + ".cc" for source in CUDA_SOURCES] + [
+        "cc/testing/call.cc",
+        "cc/testing/fuzz_core.cc",
+    ] + glob([
+        "cc/cuda/*.h",
+        "cc/testing/*.h",
+    ]),
+    args = ["100000"],
+    copts = ["-ffp-contract=off"],
+    deps = [":core"],
+)

@@ -1,0 +1,88 @@
+"""Times a training step of two models, on our layers and on stock ops, with the same weights."""
+
+import functools
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+import tf_imgops
+from benchmarks import timing
+
+LAST = {"data_format": "NHWC"}
+
+
+def style_network(ours: bool) -> keras.Model:
+    """A small image-to-image network after Johnson et al. (2016), with resize and convolve."""
+
+    def convolve(x: keras.KerasTensor, filters: int, stride: int = 1) -> keras.KerasTensor:
+        if ours:
+            x = tf_imgops.PadV3([1] * 4, "reflect", **LAST)(x)
+        else:
+            x = keras.ops.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], "reflect")
+        return layers.Conv2D(filters, 3, stride, activation="relu")(x)
+
+    image = keras.Input((128, 128, 3))
+    x = convolve(convolve(convolve(image, 16), 32, 2), 64, 2)
+    for _ in range(3):
+        x = x + convolve(convolve(x, 64), 64)
+    for filters in (32, 16):
+        double = (
+            tf_imgops.ResizeNearest(scale=2, align_corners=False, **LAST)
+            if ours
+            else layers.UpSampling2D()
+        )
+        x = convolve(double(x), filters)
+    return keras.Model(image, convolve(x, 3))
+
+
+def patch_denoiser(ours: bool) -> keras.Model:
+    """A perceptron on overlapping patches, whose outputs are averaged (Burger et al., 2012)."""
+    window = {"sizes": [1, 8, 8, 1], "strides": [1, 4, 4, 1], "rates": [1] * 4, "padding": "VALID"}
+
+    def overlap_add(patches: tf.Tensor) -> tf.Tensor:
+        """Each patch is 2x2 blocks of 4x4 pixels, so four shifted sums do."""
+        blocks = tf.reshape(patches, [-1, 31, 31, 2, 4, 2, 4, 3])
+        shifts = [(i, j, [[0, 0], [i, 1 - i], [j, 1 - j], [0, 0]]) for i in (0, 1) for j in (0, 1)]
+        parts = [
+            tf.pad(tf.reshape(blocks[:, :, :, i, :, j], [-1, 31, 31, 48]), pads)
+            for i, j, pads in shifts
+        ]
+        return tf.nn.depth_to_space(tf.add_n(parts), 4)
+
+    image = keras.Input((128, 128, 3))
+    unfold = (
+        tf_imgops.Im2Col(8, 4, **LAST)
+        if ours
+        else layers.Lambda(lambda x: tf.image.extract_patches(x, **window))
+    )
+    x = layers.Reshape((31 * 31, 192))(unfold(image))
+    x = layers.Dense(192)(layers.Dense(256, "gelu")(x))
+    if ours:
+        return keras.Model(image, tf_imgops.Fold(128, 8, stride=4, reduction="mean", **LAST)(x))
+    cover = overlap_add(tf.ones([1, 31 * 31, 192]))
+    return keras.Model(image, layers.Lambda(lambda x: overlap_add(x) / cover)(x))
+
+
+def compare(build: Callable[[bool], keras.Model]) -> None:
+    x = tf.constant(np.random.default_rng(0).random((8, 128, 128, 3), np.float32))
+    weights, steps = build(True).get_weights(), {}
+    for ours in (True, False):
+        for jit in (False, True):
+            model = build(ours)
+            model.set_weights(weights)
+            model.compile(keras.optimizers.Adam(1e-4), "mse", jit_compile=jit)
+            steps[f"{ours} {jit}"] = functools.partial(model.train_on_batch, x, x)
+    losses = [[step() for _ in range(2)] for step in steps.values()]
+    np.testing.assert_allclose(losses, [losses[0]] * 4, rtol=2e-3)
+    times = timing.compare(dict(steps), seconds=6)
+    print(f"| {build.__name__} | {' | '.join(f'{time * 1e3:.1f}' for time in times.values())} |")
+
+
+if __name__ == "__main__":
+    print(f"{timing.machine()}; ms per step, batch of 8x128x128x3\n")
+    print("| model | ours | ours under XLA | stock | stock under XLA |\n|---|--:|--:|--:|--:|")
+    compare(style_network)
+    compare(patch_denoiser)

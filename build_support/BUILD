@@ -1,0 +1,1 @@
+# Makes local_tensorflow.bzl loadable.

@@ -1,0 +1,95 @@
+"""A fully convolutional U-Net for images of any size, in mixed precision.
+
+It labels each pixel of a page of digits with the digit that it belongs to.
+"""
+
+import example_io
+import keras
+import numpy as np
+import tensorflow as tf
+from absl import app, flags
+from keras import layers
+
+import tf_imgops
+
+OUT = flags.DEFINE_string("out", "out", "The folder for the picture.")
+EPOCHS = flags.DEFINE_integer("epochs", 10, "Epochs of 150 batches.", lower_bound=1)
+QUICK = flags.DEFINE_bool("quick", False, "Train only briefly.")
+LAST = {"data_format": "channels_last"}
+
+
+def pages(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Images of 2x3 digits, and masks in which 0 is paper and d + 1 is the ink of digit d."""
+    digits, labels = example_io.digits(split)
+    chosen = np.random.default_rng(0).integers(len(digits), size=(count, 6))
+    masks = (digits > 0.3) * (labels[:, None, None] + 1)
+    images, masks = (
+        tf_imgops.fold(tiles[chosen].reshape(count, 6, 64), (16, 24), 8, stride=8, **LAST).numpy()
+        for tiles in (digits, masks.astype(np.int32))
+    )
+    return images, masks
+
+
+def batches(split: str) -> tf.data.Dataset:
+    """Each batch has a size of its own."""
+
+    def resize(images: tf.Tensor, masks: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        scale = tf.random.uniform([2], 1.5, 2.2)
+        # Nearest resizing keeps the labels exact; half-pixel centres line up with tf.image.resize.
+        masks = tf_imgops.resize_nearest(masks, scale=scale, half_pixel_centers=True, **LAST)
+        return tf.image.resize(images, tf.shape(masks)[1:3]), masks[..., 0]
+
+    data = tf.data.Dataset.from_tensor_slices(pages(split, 2400))
+    return data.batch(16).map(resize).prefetch(2)
+
+
+def block(x: keras.KerasTensor, filters: int) -> keras.KerasTensor:
+    for _ in range(2):
+        x = tf_imgops.PadV3([1, 1, 1, 1], "reflect", **LAST)(x)
+        x = layers.Conv2D(filters, 3, activation="relu", kernel_initializer="he_normal")(x)
+    return x
+
+
+def unet() -> keras.Model:
+    x = image = keras.Input((None, None, 1))
+    skips = []
+    for filters in (16, 32):
+        skips.append(block(x, filters))
+        x = layers.MaxPooling2D(padding="same")(skips[-1])
+    x = block(x, 64)
+    for skip in reversed(skips):
+        # Pooling rounds odd sizes, so doubling would not give the skip connection's size back.
+        x = tf_imgops.ResizeNearest(half_pixel_centers=True, **LAST)(x, like=skip)
+        x = block(layers.Concatenate()([x, skip]), skip.shape[-1])
+    return keras.Model(image, layers.Conv2D(11, 1, dtype="float32")(x))
+
+
+def main(_: list[str]) -> None:
+    keras.utils.set_random_seed(0)
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    model = unet()
+    # XLA would compile the model again for every size.
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    model.compile(keras.optimizers.Adam(2e-3), loss, jit_compile=False)
+    train = batches("train").take(4 if QUICK.value else -1)
+    model.fit(train, epochs=1 if QUICK.value else EPOCHS.value, verbose=2, shuffle=False)
+
+    test = [
+        (x, y.numpy(), np.argmax(model(x), -1))
+        for x, y in batches("test").take(3 if QUICK.value else 20)
+    ]
+    right = np.concatenate([(guess == truth)[truth > 0] for _, truth, guess in test])
+    print(f"Ink pixels given the right digit, on test pages: {right.mean():.1%}")
+    figure, axes = example_io.panels(3, 3, height=2)
+    colours = {"cmap": "nipy_spectral", "vmin": 0, "vmax": 11, "interpolation_stage": "rgba"}
+    for row, (images, truth, guess) in zip(axes, test, strict=False):
+        example_io.show(
+            row[0], images[0], f"input, {images.shape[1]} x {images.shape[2]}", cmap="gray"
+        )
+        example_io.show(row[1], truth[0], "mask", **colours)
+        example_io.show(row[2], guess[0], "prediction", **colours)
+    example_io.save(figure, OUT.value, "unet.png")
+
+
+if __name__ == "__main__":
+    app.run(main)

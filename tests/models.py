@@ -1,0 +1,27 @@
+"""A small model with all five layers, for the tests of saving, serving and distribution."""
+
+import keras
+import numpy as np
+
+import tf_imgops
+
+
+def five_layer_model():
+    last = {"data_format": "NHWC"}
+    image = keras.Input((6, 8, 2), name="image")
+    x = keras.layers.Dense(3)(image)
+    offsets = keras.layers.Dense(2, "tanh")(keras.layers.GlobalAveragePooling2D()(x))
+    x = tf_imgops.PadV3([1, 1, 2, 0], ["circular", "reflect"], **last)(x)
+    x = tf_imgops.ResizeNearest([11, 12], **last)(x)
+    x = tf_imgops.Im2Col(3, 2, pads="same", **last)(x)
+    taper = np.outer([1, 2, 1], [1, 2, 1])
+    x = tf_imgops.Fold((11, 12), 3, 1, "same", 2, reduction="mean", weights=taper, **last)(x)
+    x = tf_imgops.Glimpse((4, 5), True, True, False, "zero", interpolation="bilinear")([x, offsets])
+    model = keras.Model(image, tf_imgops.pad_v3(x, [1, 0], 0.5))
+    rng = np.random.default_rng(0)
+    model.set_weights([rng.normal(size=weight.shape) for weight in model.weights])
+    return model
+
+
+def images(batch):
+    return np.float32(np.random.default_rng(batch).normal(size=(batch, 6, 8, 2)))
