@@ -27,7 +27,6 @@ class BuildLibrary(build_ext):
             print(f"warning: TensorFlow {TENSORFLOW.version} is untested", file=sys.stderr)
         version, compile_flags, link_flags = TENSORFLOW.flags()
         cuda = compile_library.Cuda.find()
-        self.inplace = self.inplace or self.editable_mode
         target = Path(self.get_ext_fullpath(self.extensions[0].name))
         compile_library.compile_library(target, version, compile_flags, link_flags, cuda)
         info = {

@@ -105,12 +105,12 @@ def forward_peers(call: Call) -> dict[str, Peer]:
 
 def xla_peers(call: Call) -> dict[str, Peer]:
     """ExtractGlimpse has no XLA kernel, and Keras adds an equivalent for two other operators."""
-    get = call.arguments.get
+    get: Callable[..., Any] = call.arguments.get
     if call.op == "glimpse":
-        corners = np.int32(call.keywords()["offsets"] - get("size")[0] / 2)
+        corners = (call.keywords()["offsets"] - get("size")[0] / 2).astype(np.int32)
 
         def gather_nd(x: tf.Tensor) -> tf.Tensor:
-            steps = np.moveaxis(np.indices(get("size"), np.int32), 0, -1)
+            steps = np.moveaxis(np.indices(get("size")).astype(np.int32), 0, -1)
             return tf.gather_nd(x, tf.constant(corners[:, None, None]) + steps, batch_dims=1)
 
         return {"tf.gather_nd": gather_nd}

@@ -11,15 +11,13 @@ from keras import layers
 import tf_imgops
 from benchmarks import timing
 
-LAST = {"data_format": "NHWC"}
-
 
 def style_network(ours: bool) -> keras.Model:
     """A small image-to-image network after Johnson et al. (2016), with resize and convolve."""
 
     def convolve(x: keras.KerasTensor, filters: int, stride: int = 1) -> keras.KerasTensor:
         if ours:
-            x = tf_imgops.PadV3([1] * 4, "reflect", **LAST)(x)
+            x = tf_imgops.PadV3([1] * 4, "reflect", data_format="NHWC")(x)
         else:
             x = keras.ops.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], "reflect")
         return layers.Conv2D(filters, 3, stride, activation="relu")(x)
@@ -30,7 +28,7 @@ def style_network(ours: bool) -> keras.Model:
         x = x + convolve(convolve(x, 64), 64)
     for filters in (32, 16):
         double = (
-            tf_imgops.ResizeNearest(scale=2, align_corners=False, **LAST)
+            tf_imgops.ResizeNearest(scale=2, align_corners=False, data_format="NHWC")
             if ours
             else layers.UpSampling2D()
         )
@@ -54,14 +52,16 @@ def patch_denoiser(ours: bool) -> keras.Model:
 
     image = keras.Input((128, 128, 3))
     unfold = (
-        tf_imgops.Im2Col(8, 4, **LAST)
+        tf_imgops.Im2Col(8, 4, data_format="NHWC")
         if ours
         else layers.Lambda(lambda x: tf.image.extract_patches(x, **window))
     )
     x = layers.Reshape((31 * 31, 192))(unfold(image))
     x = layers.Dense(192)(layers.Dense(256, "gelu")(x))
     if ours:
-        return keras.Model(image, tf_imgops.Fold(128, 8, stride=4, reduction="mean", **LAST)(x))
+        return keras.Model(
+            image, tf_imgops.Fold(128, 8, stride=4, reduction="mean", data_format="NHWC")(x)
+        )
     cover = overlap_add(tf.ones([1, 31 * 31, 192]))
     return keras.Model(image, layers.Lambda(lambda x: overlap_add(x) / cover)(x))
 

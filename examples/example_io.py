@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 def photograph(path: str | None, default: str) -> np.ndarray:
     """RGB in [0, 1]: the file at `path`, or else one of scikit-image's."""
     if path is None:
-        return np.float32(getattr(skimage.data, default)()) / 255
+        return getattr(skimage.data, default)().astype(np.float32) / 255
     try:
         image = ImageOps.exif_transpose(Image.open(pathlib.Path(path).expanduser()))
         return np.asarray(image.convert("RGB"), np.float32) / 255

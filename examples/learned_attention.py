@@ -1,7 +1,7 @@
 """Learns where to look: finds and classifies a digit on a cluttered canvas.
 
-The only loss is the classifier's. Its gradient reaches the locator through the offsets of a bilinear
-Glimpse.
+The only loss is the classifier's. Its gradient reaches the locator through the offsets of a
+bilinear Glimpse.
 """
 
 import example_io

@@ -15,7 +15,6 @@ IMAGE = flags.DEFINE_string("image", None, "A photograph; by default scikit-imag
 OUT = flags.DEFINE_string("out", "out", "The folder for the picture.")
 TILE = flags.DEFINE_integer("tile", 128, "The side of a tile.", lower_bound=64)
 QUICK = flags.DEFINE_bool("quick", False, "Use only the middle of the photograph.")
-LAST = {"data_format": "channels_last"}
 REACH = 8  # how far the model looks, and so how much of each tile's rim is wrong
 
 
@@ -47,15 +46,17 @@ def in_tiles(model: keras.Model, photo: np.ndarray, tile: int, overlap: int) -> 
     for top in range(-overlap, height, stride):
         # Negative paddings crop, so this is one band of the padded photograph.
         paddings = [overlap, right, -top, top + tile - height]
-        band = tf_imgops.pad_v3(x, paddings, mode="reflect", strict=False, **LAST)
-        columns = tf_imgops.im2col(band, tile, stride, **LAST)
+        band = tf_imgops.pad_v3(x, paddings, mode="reflect", strict=False, data_format="NHWC")
+        columns = tf_imgops.im2col(band, tile, stride, data_format="NHWC")
         tiles = model(tf.reshape(columns, [-1, tile, tile, 3]))
         columns = tf.reshape(tiles, columns.shape)
         band = tf_imgops.fold(
-            columns, band.shape[1:3], tile, stride=stride, weights=weights, **LAST
+            columns, band.shape[1:3], tile, stride=stride, weights=weights, data_format="NHWC"
         )
         crop = [-overlap, -right, min(top, 0), min(height - top - tile, 0)]
-        result[max(top, 0) : top + tile] += tf_imgops.pad_v3(band, crop, **LAST)[0].numpy()
+        result[max(top, 0) : top + tile] += tf_imgops.pad_v3(band, crop, data_format="NHWC")[
+            0
+        ].numpy()
         print(f"\r  {min(top + tile, height)} of {height} rows", end="", flush=True)
     print()
     return result
@@ -69,7 +70,9 @@ def main(_: list[str]) -> None:
 
     # For comparison, a corner of it without tiles, and with tiles that do not overlap.
     part = photo[: y + 300 + REACH, : x + 300 + REACH][max(y - REACH, 0) :, max(x - REACH, 0) :]
-    padded = tf_imgops.pad_v3(part[None], [REACH] * 4, mode="reflect", strict=False, **LAST)
+    padded = tf_imgops.pad_v3(
+        part[None], [REACH] * 4, mode="reflect", strict=False, data_format="NHWC"
+    )
     inner = np.s_[REACH + min(y, REACH) : -REACH, REACH + min(x, REACH) : -REACH]
     whole = model(padded).numpy()[0][inner][:300, :300]
     detail = np.s_[y : y + 300, x : x + 300]

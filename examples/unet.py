@@ -15,7 +15,6 @@ import tf_imgops
 OUT = flags.DEFINE_string("out", "out", "The folder for the picture.")
 EPOCHS = flags.DEFINE_integer("epochs", 10, "Epochs of 150 batches.", lower_bound=1)
 QUICK = flags.DEFINE_bool("quick", False, "Train only briefly.")
-LAST = {"data_format": "channels_last"}
 
 
 def pages(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -24,7 +23,9 @@ def pages(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:
     chosen = np.random.default_rng(0).integers(len(digits), size=(count, 6))
     masks = (digits > 0.3) * (labels[:, None, None] + 1)
     images, masks = (
-        tf_imgops.fold(tiles[chosen].reshape(count, 6, 64), (16, 24), 8, stride=8, **LAST).numpy()
+        tf_imgops.fold(
+            tiles[chosen].reshape(count, 6, 64), (16, 24), 8, stride=8, data_format="NHWC"
+        ).numpy()
         for tiles in (digits, masks.astype(np.int32))
     )
     return images, masks
@@ -36,7 +37,9 @@ def batches(split: str) -> tf.data.Dataset:
     def resize(images: tf.Tensor, masks: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         scale = tf.random.uniform([2], 1.5, 2.2)
         # Nearest resizing keeps the labels exact; half-pixel centres line up with tf.image.resize.
-        masks = tf_imgops.resize_nearest(masks, scale=scale, half_pixel_centers=True, **LAST)
+        masks = tf_imgops.resize_nearest(
+            masks, scale=scale, half_pixel_centers=True, data_format="NHWC"
+        )
         return tf.image.resize(images, tf.shape(masks)[1:3]), masks[..., 0]
 
     data = tf.data.Dataset.from_tensor_slices(pages(split, 2400))
@@ -45,7 +48,7 @@ def batches(split: str) -> tf.data.Dataset:
 
 def block(x: keras.KerasTensor, filters: int) -> keras.KerasTensor:
     for _ in range(2):
-        x = tf_imgops.PadV3([1, 1, 1, 1], "reflect", **LAST)(x)
+        x = tf_imgops.PadV3([1, 1, 1, 1], "reflect", data_format="NHWC")(x)
         x = layers.Conv2D(filters, 3, activation="relu", kernel_initializer="he_normal")(x)
     return x
 
@@ -59,7 +62,7 @@ def unet() -> keras.Model:
     x = block(x, 64)
     for skip in reversed(skips):
         # Pooling rounds odd sizes, so doubling would not give the skip connection's size back.
-        x = tf_imgops.ResizeNearest(half_pixel_centers=True, **LAST)(x, like=skip)
+        x = tf_imgops.ResizeNearest(half_pixel_centers=True, data_format="NHWC")(x, like=skip)
         x = block(layers.Concatenate()([x, skip]), skip.shape[-1])
     return keras.Model(image, layers.Conv2D(11, 1, dtype="float32")(x))
 

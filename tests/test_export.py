@@ -136,6 +136,16 @@ def test_unseeded_noise_converts(run, noise, tmp_path):
 
 
 @each_runtime
+def test_seeded_noise_does_not_convert(run, tmp_path):
+    arguments = {"size": (3, 3), "offsets": OFFSETS, "seed": 1}
+    tf_imgops.export_portable(
+        module_for(Case("extract_glimpse", (2, 1, 1, 1), arguments)), tmp_path
+    )
+    with pytest.raises(Exception, match="StatelessRandom"):
+        run(tmp_path, {"x": np.zeros((2, 1, 1, 1), "float32"), "offsets": OFFSETS})
+
+
+@each_runtime
 def test_a_whole_model_converts(run, model, tmp_path):
     tf_imgops.export_portable(model, tmp_path)
     x = models.images(3)

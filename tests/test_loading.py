@@ -83,7 +83,7 @@ def test_every_op_has_a_gpu_kernel_for_every_dtype():
         for kernel in kernels.get_registered_kernels_for_op(name).kernel:
             if kernel.device_type == "GPU":
                 types = kernel.constraint[0].allowed_values.list.type
-                registered |= dict.fromkeys(types, set(kernel.host_memory_arg))
+                registered |= dict.fromkeys(types, frozenset(kernel.host_memory_arg))
         (allowed,) = [a.allowed_values.list.type for a in definition.attr if a.name == "T"]
         for dtype in allowed:
             everything = inputs | {definition.output_arg[0].name}

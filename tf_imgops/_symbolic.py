@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import types
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
@@ -62,24 +63,24 @@ class FunctionCall(keras.layers.Layer):
         self, function: str, arguments: dict[str, Any], slots: list[list[Any]], **kwargs: Any
     ) -> None:
         super().__init__(**{**kwargs, "autocast": False})
-        # In a closure, Keras does not mistake these containers for state.
-        self._recorded = lambda: {"function": function, "arguments": arguments, "slots": slots}
+        # In a namespace, Keras does not mistake these containers for state.
+        self._recorded = types.SimpleNamespace(function=function, arguments=arguments, slots=slots)
 
     def call(self, inputs: Any) -> tf.Tensor:
-        recorded = self._recorded()
-        arguments = {name: _restored(value) for name, value in recorded["arguments"].items()}
-        for (name, index), value in zip(recorded["slots"], keras.tree.flatten(inputs), strict=True):
+        recorded = self._recorded
+        arguments = {name: _restored(value) for name, value in recorded.arguments.items()}
+        for (name, index), value in zip(recorded.slots, keras.tree.flatten(inputs), strict=True):
             if index is None:
                 arguments[name] = value
             else:
                 arguments[name][index] = value
-        return _FUNCTIONS[recorded["function"]](**arguments)
+        return _FUNCTIONS[recorded.function](**arguments)
 
     def compute_output_spec(self, inputs: Any) -> keras.KerasTensor:
         return trace(self.call, inputs)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **self._recorded()}
+        return {**super().get_config(), **vars(self._recorded)}
 
 
 def _record(function: Callable[..., tf.Tensor], given: dict[str, Any]) -> keras.KerasTensor:

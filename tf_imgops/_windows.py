@@ -30,7 +30,7 @@ class Windows(NamedTuple):
     def span(self, axis: int) -> int:
         return self.dilations[axis] * (self.ksizes[axis] - 1) + 1
 
-    def count(self, axis: int, size: Any) -> Any:
+    def count_along(self, axis: int, size: Any) -> Any:
         """The number of windows along an axis, whose size is an int or a tensor."""
         if self.same:
             return (size + self.strides[axis] - 1) // self.strides[axis]
@@ -38,7 +38,7 @@ class Windows(NamedTuple):
         return (padded - self.span(axis)) // self.strides[axis] + 1
 
     def counts(self, size: _arguments.Shape) -> _arguments.Shape:
-        counts = tuple(n if n is None else self.count(axis, n) for axis, n in enumerate(size))
+        counts = tuple(n if n is None else self.count_along(axis, n) for axis, n in enumerate(size))
         if any(count is not None and count < 1 for count in counts):
             raise ValueError(f"no window fits: {self.describe()} on an image of size {list(size)}")
         return counts

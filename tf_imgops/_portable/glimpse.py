@@ -45,7 +45,7 @@ def _noise(shape: list[Size], dtype: tf.DType, kind: str, seed: tf.Tensor | None
 def _windows(
     x: tf.Tensor, planes: tf.Tensor, starts: list[tf.Tensor], size: list[int], last: bool
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """A window of each of `planes`, as [windows, height, width, channels], and where it is inside."""
+    """A window of each of `planes`, as [windows, height, width, channels], and its inner part."""
     shape = common.dims(x)
     count, channels = (shape[0], shape[3]) if last else (shape[0] * shape[1], 1)
     sides = shape[1:3] if last else shape[2:]

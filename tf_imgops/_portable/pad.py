@@ -14,7 +14,7 @@ from tf_imgops._portable.common import Size
 def pad(x: tf.Tensor, widths: _arguments.Integers, constant: Any, options: Options) -> tf.Tensor:
     shape = common.dims(x)
     steps = list(zip(options.axes(len(shape)), _pairs(widths, options, len(shape)), strict=False))
-    faults = {}
+    faults: dict[str, Any] = {}
     for number, (axis, pair) in enumerate(steps):
         found = _pad_geometry.faults(shape[axis], *pair, options.mode(number), options.strict)
         faults |= {f"the paddings of axis {axis} {fault}": value for fault, value in found.items()}

@@ -36,7 +36,7 @@ class _Axis(NamedTuple):
 def _axes(windows: Windows, size: list[Size]) -> list[_Axis]:
     axes = []
     for i, n in enumerate(size):
-        count, stride, span = windows.count(i, n), windows.strides[i], windows.span(i)
+        count, stride, span = windows.count_along(i, n), windows.strides[i], windows.span(i)
         covered = (count - 1) * stride + span
         before = common.maximum(covered - n, 0) // 2 if windows.same else windows.pads[2 * i]
         step = stride if stride <= span else common.minimum(stride, covered)
