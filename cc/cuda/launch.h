@@ -17,15 +17,19 @@ constexpr int kBlockThreads = 256;
 
 #ifdef __CUDACC__
 
+// Blocks per multiprocessor. Left to choose, the compiler spills to fit one more.
+constexpr int kMinBlocks = 3;
+
 template <class Body>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, kMinBlocks)
     RunThreads(const __grid_constant__ Body body, int64_t threads) {
   const int64_t thread = int64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
   if (thread < threads) body(thread);
 }
 
 template <class Body>
-__global__ void __launch_bounds__(kBlockThreads) RunBlocks(const __grid_constant__ Body body) {
+__global__ void __launch_bounds__(kBlockThreads, kMinBlocks)
+    RunBlocks(const __grid_constant__ Body body) {
   __shared__ typename Body::Shared shared;
   body.Produce(blockIdx.x, threadIdx.x, shared);
   __syncthreads();

@@ -37,7 +37,7 @@ IMGOPS_INLINE T Load(const T* address) {
 template <class T>
 IMGOPS_INLINE void Store(T* address, const T& value) {
 #ifdef __CUDA_ARCH__
-  __stwb(reinterpret_cast<Register<sizeof(T)>*>(address), BitCast<Register<sizeof(T)>>(value));
+  *reinterpret_cast<Register<sizeof(T)>*>(address) = BitCast<Register<sizeof(T)>>(value);
 #else
   *address = value;
 #endif

@@ -10,8 +10,7 @@
 namespace imgops::cuda {
 namespace {
 
-// kAhead readers along the last axis are loaded before the first is added.
-template <class T, int kLanes, int kPlanes, int kAhead, bool kBlend, class Index>
+template <class T, int kLanes, int kPlanes, bool kBlend, class Index>
 struct SumBody {
   using Values = Pack<T, kLanes>;
   using Wide = Accumulator<T>;
@@ -44,31 +43,23 @@ struct SumBody {
       for (Index i = 0; i < down.count; ++i) {
         const Index row_offset = slice_offset + y.Offset(down, i);
         IMGOPS_NO_UNROLL
-        for (Index j = 0; j < across.count; j += kAhead) {
-          Values loaded[kAhead][kPlanes] = {};
+        for (Index j = 0; j < across.count; ++j) {
+          const Index reader = (row_offset + x.Offset(across, j)) * pixel_packs;
+          Values loaded[kPlanes] = {};
           IMGOPS_UNROLL
-          for (int n = 0; n < kAhead; ++n) {
-            if (j + n >= across.count) continue;
-            const Index reader = (row_offset + x.Offset(across, j + n)) * pixel_packs;
-            IMGOPS_UNROLL
-            for (int p = 0; p < kPlanes; ++p) {
-              if (p < own_planes) loaded[n][p] = Load(from + (reader + p * values_plane_packs));
-            }
+          for (int p = 0; p < kPlanes; ++p) {
+            if (p < own_planes) loaded[p] = Load(from + (reader + p * values_plane_packs));
           }
           Wide weight = 1;
           if constexpr (kBlend) {
-            static_assert(kAhead == 1);
             const Index tap = (slice_tap * y.taps + y.Tap(down, i)) * x.taps + x.Tap(across, j);
             if (blending.weights) weight = Load(static_cast<const Wide*>(blending.weights) + tap);
             total_weight += weight;
           }
           IMGOPS_UNROLL
-          for (int n = 0; n < kAhead; ++n) {
+          for (int p = 0; p < kPlanes; ++p) {
             IMGOPS_UNROLL
-            for (int k = 0; k < kPlanes * kLanes; ++k) {
-              sums[k / kLanes][k % kLanes] +=
-                  weight * Widen(loaded[n][k / kLanes].lane[k % kLanes]);
-            }
+            for (int k = 0; k < kLanes; ++k) sums[p][k] += weight * Widen(loaded[p].lane[k]);
           }
         }
       }
@@ -98,9 +89,9 @@ struct SumCall {
   Blending blending;
   void* image;
 
-  template <class T, int kLanes, int kPlanes, int kAhead, bool kBlend, class Index>
+  template <class T, int kLanes, int kPlanes, bool kBlend, class Index>
   void Launch() const {
-    using Body = SumBody<T, kLanes, kPlanes, kAhead, kBlend, Index>;
+    using Body = SumBody<T, kLanes, kPlanes, kBlend, Index>;
     const int64_t pixel_packs = channels / kLanes;
     const int64_t plane_packs = map.image_pixels() * pixel_packs;
     LaunchThreads(stream, CeilDiv<int64_t>(map.planes, kPlanes) * plane_packs,
@@ -123,14 +114,14 @@ void CudaKernels::Sum(const IndexMap& map, Element element, const void* values, 
   const SumCall call{stream_, map, map.channels * element.parts, values, {}, image};
   VisitScalar(element.scalar, [&](auto scalar) {
     using T = decltype(scalar);
-    constexpr int kLanes = 16 / sizeof(T);
+    constexpr int kLanes = Min<int>(16 / sizeof(T), 8);
     const bool packs = call.channels % kLanes == 0 && IsAligned(values, 16) && IsAligned(image, 16);
     if (always_64_bit_ || !call.FitsInt32(8)) {
-      call.Launch<T, 1, 4, 1, false, int64_t>();
+      call.Launch<T, 1, 4, false, int64_t>();
     } else if (packs) {
-      call.Launch<T, kLanes, 2, 1, false, int32_t>();
+      call.Launch<T, kLanes, 2, false, int32_t>();
     } else {
-      call.Launch<T, 1, 8, 1, false, int32_t>();
+      call.Launch<T, 1, 8, false, int32_t>();
     }
   });
 }
@@ -141,9 +132,9 @@ void CudaKernels::Blend(const IndexMap& map, Element element, const void* values
   VisitFloat(element.scalar, [&](auto scalar) {
     using T = decltype(scalar);
     if (always_64_bit_ || !call.FitsInt32(4)) {
-      call.Launch<T, 1, 4, 1, true, int64_t>();
+      call.Launch<T, 1, 1, true, int64_t>();
     } else {
-      call.Launch<T, 1, 4, 1, true, int32_t>();
+      call.Launch<T, 1, 4, true, int32_t>();
     }
   });
 }
