@@ -50,6 +50,7 @@ SPELLINGS = [
     ),
     ("pad_v3", "paddings", (1, 2), [*pairs_like(1, 2), range(1, 3)]),
     ("pad_v3", "constant_value", 2.0, [2, [2], np.float64(2), np.array([2]), tf.constant([2.0])]),
+    ("pad_v3", "constant_value", 1e30, [10**30]),
     ("pad_v3", "mode", "edge", ["EDGE", ["edge"], ("edge", "Edge")]),
     ("resize_nearest", "out_shape", (5, 9), pairs_like(5, 9)),
 ]
@@ -73,6 +74,7 @@ def test_spellings_of_scale(form):
             2,
             np.float16(2),
             [2, 2.0],
+            [np.array([2.0]), 2],
             np.array([2.0]),
             tf.constant(2),
             [2, tf.constant(2.0)],
@@ -104,6 +106,8 @@ def test_sizes_known_in_part_stay_known(form):
         assert list(tf_imgops.resize_nearest(x, scale=2).shape) == [None, 3, 12, None]
         assert list(tf_imgops.pad_v3(x, [n, 0, 1, 2]).shape) == [None, 3, 9, None]
         assert list(tf_imgops.pad_v3(x, tf.fill([2], n)).shape) == [None, 3, 6, None]
+        assert list(tf_imgops.resize_nearest(x, scale=[2, n]).shape) == [None, 3, 12, None]
+        assert list(tf_imgops.pad_v3(x, tf.stack([n, 0, 1, 2])).shape) == [None, 3, 9, None]
         assert list(tf_imgops.im2col(x, 2).shape) == [None, 3, 4, None]
         assert list(tf_imgops.fold(x, [n, 7], (2, 3)).shape) == [None, 3, None, 7]
 

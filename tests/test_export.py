@@ -198,7 +198,8 @@ def test_other_files_are_never_replaced(model, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-def test_export_arguments_are_passed_on(tmp_path):
+def test_export_arguments_are_passed_on(model, tmp_path):
+    tf_imgops.export_portable(model, tmp_path, "tf_saved_model", False)
     module = module_for(SAMPLES[2])
     tf_imgops.export_portable(module, tmp_path, signatures={"patches": module.serve})
     assert list(tf.saved_model.load(str(tmp_path)).signatures) == ["patches"]

@@ -74,9 +74,10 @@ def test_fold_weights(form, reduction, data_format):
 
 
 @each_form
-@over("shape", [(), (1,)])
-def test_pad_constant(form, shape):
+@pytest.mark.parametrize(("shape", "listed"), [((), False), ((1,), False), ((), True)])
+def test_pad_constant(form, shape, listed):
     def pad(x, constant):
+        constant = [constant] if listed else constant
         return tf_imgops.pad_v3(x, [1, -1, 2, 1], constant, ["constant", "edge"], strict=False)
 
     with in_form(form):
@@ -111,6 +112,22 @@ def test_glimpse_offsets_match_the_reference_at_whole_pixels_too(form, jit):
             y, found = gradient(function_of(case), x, case.arguments["offsets"])
         expected = reference.offsets_gradient(x, y.numpy(), **case.arguments)
         np.testing.assert_allclose(found, expected, atol=1e-4 * max(1, np.abs(expected).max()))
+
+
+def test_a_sparse_gradient_of_the_offsets_gradient():
+    def second_order(pick):
+        x, offsets = normal((2, 5, 6, 2)), tf.constant(OFFSETS)
+        with tf.GradientTape() as outer:
+            outer.watch(x)
+            with tf.GradientTape() as inner:
+                inner.watch(offsets)
+                y = tf_imgops.extract_glimpse(x, (2, 2), offsets, interpolation="bilinear", seed=0)
+            picked = pick(inner.gradient(y, offsets))
+        return outer.gradient(picked, x)
+
+    np.testing.assert_array_equal(
+        second_order(lambda g: tf.gather(g, [0])), second_order(lambda g: g[:1])
+    )
 
 
 @each_form

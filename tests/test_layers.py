@@ -163,6 +163,46 @@ def test_sizes_given_at_run_time(make, shape, integers, expected, tmp_path):
         make()(x)
 
 
+@pytest.mark.parametrize(("make", "shape", "integers", "expected"), RUN_TIME_TARGETS)
+def test_constant_sizes_in_the_call_stay_known(make, shape, integers, expected, tmp_path):
+    x = keras.Input(shape[1:])
+    mixed = [*integers[:-1], tf.constant(integers[-1:])]
+    for given in (integers, mixed, np.array(integers), tf.constant(integers)):
+        y = make()([x, given])
+        assert y.shape == (None, *expected[1:])
+    assert reloaded(keras.Model(x, y), tmp_path)(tf.ones(shape)).shape == expected
+    traced = tf.function(lambda last: make()([tf.ones(shape), [*integers[:-1], last]]))
+    assert traced(tf.constant(integers[-1])).shape == expected
+    with pytest.raises(ValueError, match=r"between 1|crop more"):
+        make()([x, [-9] * len(integers)])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="empty batch"):
+        make()([tf.ones(shape)[:0], np.zeros((0, len(integers)), "int32")])
+
+
+def test_a_list_of_two_images_is_a_batch():
+    assert tf_imgops.PadV3([1, 1])([tf.ones(3)] * 2).shape == (2, 5)
+
+
+def test_a_function_and_its_layer_get_different_names():
+    keras.backend.clear_session()
+    x = keras.Input((3,))
+    y = tf_imgops.PadV3([1, 1], data_format="NCHW")(tf_imgops.pad_v3(x, [1, 1]))
+    assert keras.Model(x, y).output_shape == (None, 7)
+
+
+def test_autocast_off_survives_the_config():
+    config = tf_imgops.ResizeNearest(scale=2, autocast=False).get_config()
+    assert tf_imgops.ResizeNearest.from_config(config)(np.ones((1, 1, 1))).dtype == tf.float64
+
+
+def test_symbolic_calls_keep_the_kind_of_their_constants(tmp_path):
+    x = keras.Input((1,), dtype="bfloat16")
+    y = tf_imgops.pad_v3(x, [1, 0], tf.constant(3, tf.bfloat16), np.str_("constant"))
+    assert reloaded(keras.Model(x, y), tmp_path)(tf.ones([1, 1], tf.bfloat16))[0, 0] == 3
+    with pytest.raises(TypeError, match="x's dtype"):
+        tf_imgops.pad_v3(x, [1, 0], tf.constant(3))
+
+
 @over("jit", [False, True])
 def test_like(jit, tmp_path):
     x = keras.Input((None, None, 2))

@@ -43,7 +43,7 @@ def test_the_oldest_tensorflow_is_built_against_kept_and_then_upgraded(python, t
     files = [
         f"tests/test_{name}.py" for name in ("conformance", "arguments", "gradients", "layers")
     ]
-    quick = "not (recorded or random_cases or short_last) or (eager and not portable)"
+    quick = "(recorded and eager) or bit_for_bit or faults or third_order or mapped or saving"
     python("-m", "pytest", "-qx", *files, "-k", quick, TF_IMGOPS_REQUIRE_NATIVE="1")
 
     install(python, f"tensorflow-cpu=={NEWEST}.*")

@@ -151,16 +151,18 @@ def run_time_integers(name: str, value: Any, low: int = 1) -> Integers:
         raise ValueError(f"{name} must have rank 1, got shape {vector.shape}")
     if (values := tf.get_static_value(vector)) is not None:
         return Integers(integers(name, values, low))
-    vector = tf.ensure_shape(
-        tf.cast(vector, tf.int64) if vector.dtype != tf.int32 else vector, [None]
-    )
+    if vector.op.type == "Pack":
+        return run_time_integers(name, list(vector.op.inputs), low)
+    if vector.dtype != tf.int32:
+        vector = tf.cast(vector, tf.int64)
     if low > 0:
         # Shape inference follows the values of `tf.shape(x)[1:3]`; this op itself never runs.
-        shape = tf.raw_ops.Fill(dims=vector.op.inputs[0], value=0).shape
+        shape = tf.raw_ops.Fill(dims=vector, value=0).shape
         known = () if shape.rank is None else tuple(shape)
         integers(name, [n for n in known if n is not None], low)
         if known:
             return Integers(known, vector if None in known else None)
+    vector = tf.ensure_shape(vector, [None])
     count = vector.shape[0]
     return Integers(None if count is None else (None,) * count, vector)
 

@@ -37,16 +37,18 @@ def export_portable(model: Any, path: str | os.PathLike[str], *args: Any, **kwar
     )
     if target.exists() and not replaceable:
         raise FileExistsError(f"{path} exists and is not a SavedModel, so it is not replaced")
-    if kwargs.get("format", "tf_saved_model") != "tf_saved_model":
-        raise ValueError(f"format must be 'tf_saved_model', got {kwargs['format']!r}")
+    kind = kwargs.get("format", args[0] if args else "tf_saved_model")
+    if isinstance(model, keras.Model) and kind != "tf_saved_model":
+        raise ValueError(f"format must be 'tf_saved_model', got {kind!r}")
 
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as staging:
         new, old = pathlib.Path(staging, "new"), pathlib.Path(staging, "old")
         with _native.portable():
             if isinstance(model, keras.Model):
-                # Keras's report would name the staging folder.
-                model.export(str(new), *args, **{"verbose": False, **kwargs})
+                # Keras's report would name the staging folder; `verbose` follows `format`.
+                quiet = {"verbose": False} if len(args) < 2 else {}
+                model.export(str(new), *args, **quiet | kwargs)
             else:
                 tf.saved_model.save(model, str(new), *args, **kwargs)
         _require_stock_ops(new)

@@ -56,7 +56,7 @@ def _offsets_grad_gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
     dx = d_offsets = ddy = 0
     for axis, derivative in enumerate([(by_y + 1, by_x), (by_y, by_x + 1)]):
         options = _options(op, derivative=derivative)
-        share = upstream[..., axis, None]
+        share = tf.convert_to_tensor(upstream)[..., axis, None]
         factor = tf.cast(share[..., None, None], dy.dtype)
         dx += _image_gradient(factor * dy, offsets, x, options)
         d_offsets += share * _native.ops.imgops_glimpse_offsets_grad(

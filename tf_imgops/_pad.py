@@ -79,7 +79,7 @@ def check_constant_is_used(value: Any, options: Options) -> None:
 
 
 def parse_number(value: Any) -> np.ndarray:
-    number = np.asarray(value)
+    number = np.asarray(float(value) if type(value) is int and abs(value) >= 2**64 else value)
     if number.dtype.kind in "OSU":
         raise TypeError(f"constant_value must be a number, got {value!r}")
     if number.shape not in ((), (1,)):
@@ -88,7 +88,8 @@ def parse_number(value: Any) -> np.ndarray:
 
 
 def _constant(value: Any, dtype: tf.DType) -> tf.Tensor | np.ndarray:
-    if _arguments.is_tensor(value):
+    listed = isinstance(value, list | tuple) and any(map(_arguments.is_tensor, value))
+    if listed or _arguments.is_tensor(value):
         value = tf.convert_to_tensor(value)
         if value.dtype != dtype:
             raise TypeError(

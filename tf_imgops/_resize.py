@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -52,7 +52,7 @@ def resize_nearest(
     if out_shape is None and scale is None:
         raise ValueError("one of out_shape and scale must be given, but both are None")
 
-    factors: Any = ()
+    factors = Scale(())
     if actual_shape is not None or out_shape is not None:
         argument = "out_shape" if actual_shape is None else "actual_shape"
         size = _arguments.run_time_integers(
@@ -62,18 +62,16 @@ def resize_nearest(
     else:
         factors = parse_scale(scale)
         size = _arguments.Integers(())
-        shape = _scaled(image, axes, factors if isinstance(factors, tuple) else None)
-        if not isinstance(factors, tuple) and factors.shape[0] is not None:
-            _arguments.per_axis("scale", (None,) * factors.shape[0], len(axes))
+        shape = _scaled(image, axes, factors.known)
 
     if _native.in_use():
-        if isinstance(factors, tuple):
-            factors = _native.constant(factors, tf.float32)
         y = _native.ops.imgops_resize_nearest(
-            x, _native.vector(size), factors, sampling, last, name
+            x, _native.vector(size), _vector(factors), sampling, last, name
         )
     else:
-        y = tf.identity(portable_resize.resize(x, axes, shape, size, factors, sampling), name)
+        y = tf.identity(
+            portable_resize.resize(x, axes, shape, size, _vector(factors), sampling), name
+        )
     return _arguments.with_shape(y, shape)
 
 
@@ -84,26 +82,37 @@ def parse_sampling(align_corners: Any, half_pixel_centers: Any) -> str:
     return "align_corners" if aligned else "floor"
 
 
-def parse_scale(scale: Any) -> tuple[float, ...] | tf.Tensor:
-    """The factors, or a float32 vector of them if they are known only at run time."""
-    if isinstance(scale, list | tuple) and any(map(_arguments.is_tensor, scale)):
-        scale = tf.concat([parse_scale(item) for item in scale], 0)
-    if _arguments.is_tensor(scale):
-        tensor = tf.convert_to_tensor(scale)
-        if (scale := tf.get_static_value(tensor)) is None:
-            if (tensor.shape.rank or 0) > 1:
-                raise ValueError(f"scale must have rank 0 or 1, got shape {tensor.shape}")
-            return tf.reshape(_arguments.real_tensor("scale", tensor, tf.float32), [-1])
-    values = _arguments.plain("scale", scale)
-    values = values if isinstance(values, list | tuple) else [values]
-    values = [_arguments.plain("scale", value) for value in values]
-    if any(isinstance(value, list | tuple) for value in values) or not 1 <= len(values) <= 3:
-        raise ValueError(f"scale must be one number, or one per axis, got {scale!r}")
-    if any(isinstance(value, bool) or not isinstance(value, int | float) for value in values):
+class Scale(NamedTuple):
+    """Factors that may be known, in whole or in part, only at run time."""
+
+    known: tuple[float | None, ...] | None  # None if even their number is unknown
+    tensor: tf.Tensor | None = None  # None if all are known
+
+
+def parse_scale(scale: Any) -> Scale:
+    if _arguments.is_tensor(scale) and tf.get_static_value(tf.convert_to_tensor(scale)) is None:
+        if (scale.shape.rank or 0) > 1:
+            raise ValueError(f"scale must have rank 0 or 1, got shape {scale.shape}")
+        tensor = tf.reshape(_arguments.real_tensor("scale", scale, tf.float32), [-1])
+        return Scale(None if tensor.shape[0] is None else (None,) * tensor.shape[0], tensor)
+    value = _arguments.plain("scale", scale)
+    if isinstance(value, list | tuple):
+        parts = [parse_scale(item) for item in value]
+        if not 1 <= len(parts) <= 3 or any(len(part.known or [0]) != 1 for part in parts):
+            raise ValueError(f"scale must be one number, or one per axis, got {scale!r}")
+        known = tuple(part.known[0] if part.known else None for part in parts)
+        if None not in known:
+            return Scale(known)
+        return Scale(known, tf.concat([_vector(part) for part in parts], 0))
+    if isinstance(value, bool) or not isinstance(value, int | float):
         raise TypeError(f"scale must be one number, or one per axis, got {scale!r}")
-    if not all(0 < value < math.inf for value in values):
+    if not 0 < value < math.inf:
         raise ValueError(f"scale must be positive and finite, got {scale!r}")
-    return tuple(map(float, values))
+    return Scale((float(value),))
+
+
+def _vector(scale: Scale) -> tf.Tensor:
+    return _native.constant(scale.known, tf.float32) if scale.tensor is None else scale.tensor
 
 
 @functools.lru_cache(maxsize=256)
@@ -129,7 +138,7 @@ def _resized(image: Shape, axes: range, argument: str, size: Shape | None) -> Sh
 
 
 @functools.lru_cache(maxsize=256)
-def _scaled(image: Shape, axes: range, factors: tuple[float, ...] | None) -> Shape:
+def _scaled(image: Shape, axes: range, factors: tuple[float | None, ...] | None) -> Shape:
     size: list[int | None] = []
     for axis, factor in zip(
         axes, _arguments.per_axis("scale", factors or (None,), len(axes)), strict=True

@@ -16,31 +16,38 @@ P = ParamSpec("P")
 _FUNCTIONS: dict[str, Callable[..., tf.Tensor]] = {}
 
 
-def trace(function: Callable[..., tf.Tensor], *inputs: Any) -> keras.KerasTensor:
+def trace(function: Callable[..., tf.Tensor], inputs: Any, **keywords: Any) -> keras.KerasTensor:
     """Tracing gives the shape, the dtype and the errors of the real call."""
     specs = keras.tree.map_structure(
         lambda x: tf.TensorSpec(x.shape, x.dtype) if isinstance(x, keras.KerasTensor) else x,
-        inputs,
+        (inputs, keywords),
     )
-    traced = tf.function(lambda *values: function(*values), autograph=False)
+    traced = tf.function(lambda inputs, keywords: function(inputs, **keywords), autograph=False)
     result = traced.get_concrete_function(*specs).structured_outputs
     return keras.KerasTensor(tuple(result.shape), result.dtype.name)
 
 
-def _storable(name: str, value: Any) -> Any:
+def _storable(name: str, value: Any, depth: int = 0) -> Any:
     if isinstance(value, tf.Variable | keras.Variable):
         raise TypeError(
             f"{name} is a variable, which a model built from symbolic tensors would not train or "
             "save; call the function in the `call` method of a layer that owns the variable"
         )
     if isinstance(value, list | tuple):
-        return [_storable(name, item) for item in value]
+        return [_storable(name, item, depth + 1) for item in value]
     if isinstance(value, keras.KerasTensor):
+        if depth > 1:
+            raise TypeError(
+                f"{name} nests symbolic tensors in lists; join them with keras.ops.stack"
+            )
         return None
+    if isinstance(value, str):
+        return str(value)
     if isinstance(value, tf.Tensor | np.ndarray | np.generic | complex):
-        array = np.asarray(value)
+        array = np.asarray(value.numpy() if isinstance(value, tf.Tensor) else value)
         parts = [array.real, array.imag] if array.dtype.kind == "c" else [array]
-        return {"dtype": array.dtype.name, "parts": [part.tolist() for part in parts]}
+        stored = {"dtype": array.dtype.name, "parts": [part.tolist() for part in parts]}
+        return stored | {"tensor": isinstance(value, tf.Tensor)}
     return _arguments.plain(name, value)
 
 
@@ -52,7 +59,7 @@ def _restored(value: Any) -> Any:
     array = np.array(value["parts"][0], value["dtype"])
     if len(value["parts"]) == 2:
         array.imag = value["parts"][1]
-    return array[()]
+    return tf.constant(array) if value["tensor"] else array[()]
 
 
 @keras.saving.register_keras_serializable("tf_imgops")
@@ -84,7 +91,8 @@ class FunctionCall(keras.layers.Layer):
 
 
 def _record(function: Callable[..., tf.Tensor], given: dict[str, Any]) -> keras.KerasTensor:
-    name = given.pop("name", None) or keras.backend.get_uid(function.__name__)
+    prefix = f"{function.__name__}_call"  # unlike any name that Keras gives the layers
+    name = given.pop("name", None) or f"{prefix}_{keras.backend.get_uid(prefix)}"
     if given.get("data_format", "") is None:
         given["data_format"] = keras.config.image_data_format()
     inputs, slots = [], []
@@ -97,7 +105,7 @@ def _record(function: Callable[..., tf.Tensor], given: dict[str, Any]) -> keras.
         function.__name__,
         {argument: _storable(argument, value) for argument, value in given.items()},
         slots,
-        name=name if isinstance(name, str) else f"{function.__name__}_{name}",
+        name=name,
     )
     return layer(inputs[0] if len(inputs) == 1 else inputs)
 

@@ -91,20 +91,16 @@ def shifted(x: tf.Tensor, axis: int, shift: Size, length: Size, constant: Any = 
     y = take(x, axis, begin, end)
     if is_static(before, after) and before == after == 0:
         return y
-    # tf.pad has no gradient for its constant, and is not sure to take a rank above 6.
-    if tf.is_tensor(constant) or len(shape) > 6:
+    # tf.pad has no gradient for its constant, loses it under tf.vectorized_map in TensorFlow 2.19,
+    # and is not sure to take a rank above 6.
+    if constant is not None or len(shape) > 6:
         value = tf.zeros([], x.dtype) if constant is None else tf.reshape(constant, [])
         first, last = (
             tf.fill([*shape[:axis], n, *shape[axis + 1 :]], value) for n in (before, after)
         )
         y = tf.concat([first, y, last], axis)
     else:
-        widths = [[before, after] if i == axis else [0, 0] for i in range(len(shape))]
-        y = (
-            tf.pad(y, widths)
-            if constant is None
-            else tf.raw_ops.PadV2(input=y, paddings=widths, constant_values=constant)
-        )
+        y = tf.pad(y, [[before, after] if i == axis else [0, 0] for i in range(len(shape))])
     static = [*shape[:axis], length, *shape[axis + 1 :]]
     return _arguments.with_shape(y, tuple(n if is_static(n) else None for n in static))
 

@@ -16,7 +16,7 @@ def resize(
     axes: range,
     shape: _arguments.Shape,
     size: _arguments.Integers,
-    factors: Any,
+    factors: tf.Tensor,
     sampling: str,
 ) -> tf.Tensor:
     """`shape` is what is known of the result. `factors` apply if `size` is empty."""

@@ -9,7 +9,6 @@ import keras
 import tensorflow as tf
 
 from tf_imgops import _arguments, _symbolic
-from tf_imgops._portable import common
 
 
 class Default(str):
@@ -35,21 +34,13 @@ class OperatorLayer(keras.layers.Layer):
         # In a namespace, Keras does not mistake these containers for state.
         self._fixed = types.SimpleNamespace(**arguments, data_format=self.data_format)
 
-    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        # Keras refuses a list that mixes tensors with anything else, as in `layer([x, [4, 4]])`.
-        if _is_pair(inputs):
-            inputs = [
-                x if isinstance(x, keras.KerasTensor) else _arguments.tensor("a layer's input", x)
-                for x in inputs
-            ]
-        return super().__call__(inputs, *args, **kwargs)
-
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **copy.deepcopy(vars(self._fixed))}
+        config = {**super().get_config(), **copy.deepcopy(vars(self._fixed))}
+        return config if self._casts_image else {**config, "autocast": False}
 
-    def compute_output_spec(self, inputs: Any, like: Any = None) -> keras.KerasTensor:
+    def compute_output_spec(self, inputs: Any, **keywords: Any) -> keras.KerasTensor:
         self._check_format()
-        return self._trace(inputs, like)
+        return _symbolic.trace(self.call, inputs, **keywords)
 
     def compute_output_shape(self, input_shape: Any, like_shape: Any = None) -> _arguments.Shape:
         if isinstance(input_shape[0], list | tuple | tf.TensorShape):
@@ -57,11 +48,8 @@ class OperatorLayer(keras.layers.Layer):
             inputs = [keras.KerasTensor(image), keras.KerasTensor(second, self._second_input_dtype)]
         else:
             inputs = keras.KerasTensor(tuple(input_shape))
-        like = None if like_shape is None else keras.KerasTensor(tuple(like_shape))
-        return self._trace(inputs, like).shape
-
-    def _trace(self, inputs: Any, like: Any) -> keras.KerasTensor:
-        return _symbolic.trace(self.call, inputs, *([] if like is None else [like]))
+        keywords = {} if like_shape is None else {"like": keras.KerasTensor(tuple(like_shape))}
+        return _symbolic.trace(self.call, inputs, **keywords).shape
 
     def _check_format(self) -> None:
         setting = keras.config.image_data_format()
@@ -85,40 +73,17 @@ class OperatorLayer(keras.layers.Layer):
         x = _arguments.tensor("the layer's input", x)
         return tf.cast(x, self.compute_dtype) if self._casts_image and x.dtype.is_floating else x
 
-    def _image_and_target(
-        self, inputs: Any, name: str, configured: bool, like: Any = None
-    ) -> tuple[tf.Tensor, dict[str, Any]]:
-        """The image, and the argument `name` if it is given at run time."""
-        paired = _is_pair(inputs)
-        if configured + paired + (like is not None) != 1:
-            ways = "to the constructor, or by calling the layer on [x, integers]"
-            ways += "" if name == "paddings" else ", or by like="
-            raise ValueError(f"{type(self).__name__} needs {name} in exactly one way: {ways}")
-        if configured:
-            return self._image(inputs), {}
-        if paired:
-            return self._image(inputs[0]), {name: _without_batch(name, inputs[1])}
-        return self._image(inputs), {name: self._spatial_size(like)}
 
-    def _spatial_size(self, like: Any) -> list[common.Size]:
-        like = _arguments.tensor("like", like)
-        rank = len(_arguments.shape_of("like", like))
-        if rank not in (3, 4, 5):
-            raise ValueError(f"like must have rank 3, 4 or 5, got shape {like.shape}")
-        end = rank - (self.data_format == "NHWC")
-        return common.dims(like)[end - max(rank - 2, 2) : end]
+def as_inputs(values: Any) -> list[Any]:
+    """Keras refuses a list that mixes tensors with anything else."""
+    return [
+        x if isinstance(x, keras.KerasTensor) else _arguments.tensor("a layer's input", x)
+        for x in values
+    ]
 
 
-def _is_pair(inputs: Any) -> bool:
+def is_pair(inputs: Any) -> bool:
     return isinstance(inputs, list | tuple) and len(inputs) == 2 and hasattr(inputs[0], "shape")
-
-
-def _without_batch(name: str, integers: Any) -> Any:
-    """`fit` and `predict` give every input a batch axis, so rows that all agree count as one."""
-    if not _arguments.is_tensor(integers) or integers.shape.rank != 2:
-        return integers
-    differ = tf.reduce_any(integers != integers[:1])
-    return common.checked(integers, {f"every row of {name} must be the same": differ})[0]
 
 
 def fixed(name: str, value: Any) -> Any:

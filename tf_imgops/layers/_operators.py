@@ -17,7 +17,8 @@ from tf_imgops import (
     _resize,
     _windows,
 )
-from tf_imgops.layers._base import NCHW, NHWC, OperatorLayer, fixed
+from tf_imgops.layers._base import NCHW, NHWC, OperatorLayer, as_inputs, fixed, is_pair
+from tf_imgops.layers._sized import SizedLayer
 
 _register = keras.saving.register_keras_serializable("tf_imgops")
 
@@ -73,6 +74,9 @@ class Glimpse(OperatorLayer):
         draws = seed is not None and options.noise != "zero"
         self._seeds = keras.random.SeedGenerator(seed) if draws else None
 
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(as_inputs(inputs) if is_pair(inputs) else inputs, *args, **kwargs)
+
     def call(self, inputs: Any) -> tf.Tensor:
         if not isinstance(inputs, list | tuple) or len(inputs) != 2:
             raise ValueError("Glimpse must be called on [images, offsets]")
@@ -107,7 +111,7 @@ class Im2Col(OperatorLayer):
 
 
 @_register
-class Fold(OperatorLayer):
+class Fold(SizedLayer):
     """`fold` as a layer.
 
     With `output_size=None`, call it on `[columns, size]` or as `layer(columns, like=image)`.
@@ -116,6 +120,8 @@ class Fold(OperatorLayer):
     >>> layer(tf.ones([1, 12, 6]), like=tf.ones([1, 5, 4, 6])).shape
     TensorShape([1, 3, 4, 6])
     """
+
+    _target = "output_size"
 
     def __init__(
         self,
@@ -152,19 +158,20 @@ class Fold(OperatorLayer):
         }
         super().__init__(arguments, data_format, **kwargs)
 
-    def call(self, inputs: Any, like: Any = None) -> tf.Tensor:
-        configured = self._fixed.output_size is not None
-        x, target = self._image_and_target(inputs, "output_size", configured, like)
-        return _fold.fold(x, **self._keywords(**target))
+    def call(self, inputs: Any, like: Any = None, _constants: Any = None) -> tf.Tensor:
+        x, keywords = self._image_and_keywords(inputs, like, _constants)
+        return _fold.fold(x, **keywords)
 
 
 @_register
-class PadV3(OperatorLayer):
+class PadV3(SizedLayer):
     """`pad_v3` as a layer. With `paddings=None`, call it on `[x, paddings]`.
 
     >>> tf_imgops.PadV3([3, 3, 1, 1], "reflect", data_format="NHWC")(tf.ones([2, 8, 8, 3])).shape
     TensorShape([2, 10, 14, 3])
     """
+
+    _target = "paddings"
 
     def __init__(
         self,
@@ -193,9 +200,9 @@ class PadV3(OperatorLayer):
         }
         super().__init__(arguments, data_format, **kwargs)
 
-    def call(self, inputs: Any) -> tf.Tensor:
-        x, target = self._image_and_target(inputs, "paddings", self._fixed.paddings is not None)
-        return _pad.pad_v3(x, **self._keywords(**target))
+    def call(self, inputs: Any, _constants: Any = None) -> tf.Tensor:
+        x, keywords = self._image_and_keywords(inputs, None, _constants)
+        return _pad.pad_v3(x, **keywords)
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()
@@ -211,7 +218,7 @@ class PadV3(OperatorLayer):
 
 
 @_register
-class ResizeNearest(OperatorLayer):
+class ResizeNearest(SizedLayer):
     """`resize_nearest` as a layer.
 
     Without `out_shape` and `scale`, call it on `[x, size]` or as `layer(x, like=other)`.
@@ -220,6 +227,8 @@ class ResizeNearest(OperatorLayer):
     >>> layer(tf.ones([1, 4, 4, 8]), like=tf.ones([1, 9, 7, 3])).shape
     TensorShape([1, 9, 7, 8])
     """
+
+    _target = "out_shape"
 
     def __init__(
         self,
@@ -236,7 +245,7 @@ class ResizeNearest(OperatorLayer):
         if size is not None and len(size) not in (2, 3):
             raise ValueError(f"out_shape must have 2 values, or 3 for volumes, got {out_shape!r}")
         if scale is not None:
-            factors = list(_resize.parse_scale(fixed("scale", scale)))
+            factors = list(_resize.parse_scale(fixed("scale", scale)).known or ())
             scale = factors[0] if len(factors) == 1 else factors
         arguments = {
             "out_shape": size,
@@ -246,7 +255,10 @@ class ResizeNearest(OperatorLayer):
         }
         super().__init__(arguments, data_format, **kwargs)
 
-    def call(self, inputs: Any, like: Any = None) -> tf.Tensor:
-        configured = self._fixed.out_shape is not None or self._fixed.scale is not None
-        x, target = self._image_and_target(inputs, "out_shape", configured, like)
-        return _resize.resize_nearest(x, **self._keywords(**target))
+    @property
+    def _configured(self) -> bool:
+        return self._fixed.out_shape is not None or self._fixed.scale is not None
+
+    def call(self, inputs: Any, like: Any = None, _constants: Any = None) -> tf.Tensor:
+        x, keywords = self._image_and_keywords(inputs, like, _constants)
+        return _resize.resize_nearest(x, **keywords)
