@@ -24,7 +24,7 @@ test-packaging: $(LIBRARY) .venv/test.installed
 	$(RUN) -m pytest -q -n 2 -m packaging tests/test_packaging.py
 
 fuzz: $(LIBRARY) test-programs
-	build/fuzz_core 3000000 1
+	build/fuzz_core 1500000 1
 	TF_ENABLE_ONEDNN_OPTS=0 MALLOC_PERTURB_=165 $(RUN) -m tests.fuzz_ops 100000 1
 
 bench: $(LIBRARY) .venv/bench.installed

@@ -163,7 +163,8 @@ def _fold_gradient(op: tf.Operation, dy: tf.Tensor) -> list[tf.Tensor | None]:
     columns_shape = _native.sizes(columns, slice(None))
     if not weighted and not mean:
         d_columns = _native.ops.imgops_im2_col(dy, *windows)
-        return [tf.reshape(d_columns, columns_shape), None, None]
+        merged = columns.shape.rank != 4
+        return [tf.reshape(d_columns, columns_shape) if merged else d_columns, None, None]
 
     wide = sum_dtype(dy.dtype)
     factors = tf.reshape(weights, [-1, 1]) if weighted else tf.ones([1, 1], wide.real_dtype)

@@ -55,6 +55,7 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
         if (std::exchange(planned_strip, strip) != strip) {
           plan.Clear();
           tiling.PlanStrip(strip, &plan.runs);
+          plan.ChooseLookahead();
           plan.transpose = tiling.AsTranspose();
           if (try_shuffles) plan.TryShuffles(transfer.lanes(isa), !transfer.gathers());
         }

@@ -1,7 +1,7 @@
 // Executes a RowPlan that moves bytes. Included once per instruction set.
 
-// From here on the C library's copy, which can use the processor's string instructions, is faster.
-constexpr int64_t kLibraryCopyBytes = 2048;
+// How far ahead to prefetch within a long row.
+constexpr int64_t kPrefetchBytes = 2048;
 
 // The address need not be valid.
 IMGOPS_INLINE void Prefetch(const char* address, int64_t offset) {
@@ -10,11 +10,11 @@ IMGOPS_INLINE void Prefetch(const char* address, int64_t offset) {
 
 IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes) {
   if (bytes < kVectorBytes) return CopyPart(to, from, bytes);
-  if (bytes >= kLibraryCopyBytes) return void(memcpy(to, from, bytes));
   const int64_t last = bytes - kVectorBytes;
   for (int64_t i = 0; i < last; i += kVectorBytes) {
     Store(to + i, Load(from + i));
-    Prefetch(to + i, kLibraryCopyBytes);
+    Prefetch(from + i, kPrefetchBytes);
+    Prefetch(to + i, kPrefetchBytes);
   }
   Store(to + last, Load(from + last));
 }
@@ -58,8 +58,11 @@ struct Lookahead {
   int64_t source = 0, target = 0;
 
   IMGOPS_INLINE Lookahead(const RowBatch& batch, const Steps& band, const Step& row) {
-    constexpr int kRows = 8;
-    const Step* later = &row + Min<int64_t>(kRows, band.last - band.first);
+    if (batch.plan.lookahead_rows == 0) {
+      source = target = kPrefetchBytes;
+      return;
+    }
+    const Step* later = &row + Min<int64_t>(batch.plan.lookahead_rows, band.last - band.first);
     if (later >= band.last) {
       later -= band.last - band.first;
       source = batch.source_plane_bytes;

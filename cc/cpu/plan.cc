@@ -8,6 +8,8 @@ namespace {
 constexpr int kMaxVectorBytes = 64;
 // Keeps the permutations within the L2 cache.
 constexpr size_t kMaxShuffles = 4096;
+constexpr int64_t kMaxLookaheadRows = 8;
+constexpr int64_t kMaxLookaheadBytes = 24 << 10;
 
 // One lane of a vector, and the sources that it still has to receive.
 struct Lane {
@@ -77,6 +79,12 @@ void RowPlan::Clear() {
   shuffles.Clear();
   permutations.clear();
   transpose.reset();
+}
+
+void RowPlan::ChooseLookahead() {
+  int64_t bytes = 0;
+  for (const Step& run : runs.steps) bytes += run.length * std::max(run.count, 1);
+  lookahead_rows = std::min(kMaxLookaheadRows, kMaxLookaheadBytes / bytes);
 }
 
 void RowPlan::TryShuffles(const Lanes& layout, bool sums) {

@@ -62,7 +62,11 @@ struct RowPlan {
   // The same work again, for a row with one source, if it amounts to this.
   std::optional<Transpose> transpose;
 
+  // How many rows ahead to prefetch; 0 if a row is too long to wait in the cache.
+  int lookahead_rows = 0;
+
   void Clear();
+  void ChooseLookahead();
   // Fills `shuffles` if that looks faster than the runs.
   void TryShuffles(const Lanes& lanes, bool sums);
 };
