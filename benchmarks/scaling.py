@@ -45,7 +45,7 @@ def measure(call: rows.Call) -> Iterator[tuple[float, float, float]]:
         extra = (kilobytes("VmHWM") - before) * 1024 - len(target)
         copy = lambda: copy_into_new(source, len(target))  # noqa: B023, E731
         times = timing.compare({"ours": ours, "copy": copy}, seconds=0.3)
-        yield times["ours"], times["copy"], max(extra, 0) / (len(source) + len(target))
+        yield times["ours"], times["copy"], extra / (len(source) + len(target))
 
 
 def report(call: rows.Call) -> list[tuple[str, float, float, float]]:
@@ -65,8 +65,9 @@ def main() -> None:
     table = [row for result in timing.in_fresh_processes(report, rows.STANDARD) for row in result]
     for label, ours, copy, memory in table:
         print(f"| {label} | {ours:.1f} | {copy:.1f} | {memory:.2%} |")
-    ours, copy = (rows.geometric_mean([row[i] for row in table]) for i in (1, 2))  # type: ignore[misc]
-    print(f"\nGeometric means of growth: {ours:.1f}, and {copy:.1f} for the copy")
+    # A median, since one stalled page fault would sway a mean.
+    ours, copy = np.median([row[1:3] for row in table], axis=0)
+    print(f"\nMedian growth: {ours:.1f}, and {copy:.1f} for the copy")
     print(f"Most extra memory: {max(row[3] for row in table):.2%}")
 
 

@@ -55,6 +55,7 @@ IMGOPS_INLINE void DrawOutside(const PlaneView<T>& view, int64_t row, Span colum
 
 template <class T>
 IMGOPS_INLINE void CopyWindow(const PlaneView<T> view, Span rows, int64_t width, T* window) {
+  constexpr int kRowsAhead = 4;
   const Span covered = Span{0, width}.Inside(view.left, view.width);
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     T* const to = window + row * width;
@@ -65,7 +66,7 @@ IMGOPS_INLINE void CopyWindow(const PlaneView<T> view, Span rows, int64_t width,
     DrawOutside(view, row, {0, covered.begin}, to);
     Copy(reinterpret_cast<char*>(to + covered.begin),
          reinterpret_cast<const char*>(view.Address(row, covered.begin)),
-         covered.size() * sizeof(T));
+         covered.size() * sizeof(T), kRowsAhead * view.width * sizeof(T));
     DrawOutside(view, row, {covered.end, width}, to);
   }
 }

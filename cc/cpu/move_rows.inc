@@ -8,12 +8,13 @@ IMGOPS_INLINE void Prefetch(const char* address, int64_t offset) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + offset));
 }
 
-IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes) {
+// Prefetches the source `ahead` bytes further on.
+IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes, int64_t ahead = kPrefetchBytes) {
   if (bytes < kVectorBytes) return CopyPart(to, from, bytes);
   const int64_t last = bytes - kVectorBytes;
   for (int64_t i = 0; i < last; i += kVectorBytes) {
     Store(to + i, Load(from + i));
-    Prefetch(from + i, kPrefetchBytes);
+    Prefetch(from + i, ahead);
     Prefetch(to + i, kPrefetchBytes);
   }
   Store(to + last, Load(from + last));
