@@ -191,16 +191,18 @@ def try_one():
 
 def cap_memory(spare):
     used = int(re.findall(r"VmSize:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
-    resource.setrlimit(resource.RLIMIT_AS, (used + spare, used + spare))
+    resource.setrlimit(resource.RLIMIT_AS, (used + spare, resource.getrlimit(resource.RLIMIT_AS)[1]))
 
 
 def main(cases, seed=0):
     rng.seed(seed)
     tf.config.set_visible_devices([], "GPU")
     ops.imgops_pad(tf.zeros([999, 999]), [1, 1], 0.0, ["constant"])  # starts the threads
-    cap_memory(1 << 30)
     outcomes, slowest = collections.Counter(), 0
-    for _ in range(cases):
+    for case in range(cases):
+        # The cap has to move, as TensorFlow keeps a kernel for every set of attributes it has seen.
+        if case % 1000 == 0:
+            cap_memory(1 << 30)
         started = time.perf_counter()
         outcomes[try_one()] += 1
         slowest = max(slowest, time.perf_counter() - started)
