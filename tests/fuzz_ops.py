@@ -191,7 +191,9 @@ def try_one():
 
 def cap_memory(spare):
     used = int(re.findall(r"VmSize:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
-    resource.setrlimit(resource.RLIMIT_AS, (used + spare, resource.getrlimit(resource.RLIMIT_AS)[1]))
+    resource.setrlimit(
+        resource.RLIMIT_AS, (used + spare, resource.getrlimit(resource.RLIMIT_AS)[1])
+    )
 
 
 def main(cases, seed=0):
