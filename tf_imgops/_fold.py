@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_imgops import _arguments, _native, _symbolic, _windows
+from tf_imgops import _arguments, _fold_gradient, _native, _symbolic, _windows  # noqa: F401
 from tf_imgops._arguments import Shape
 from tf_imgops._portable import patches as portable_patches
 from tf_imgops._portable.common import sum_dtype
@@ -153,40 +153,3 @@ def _apply_or_convert(
     if inexact:
         return columns, weights
     return portable_patches.split_taps(columns, windows) * tf.reshape(weights, [-1, 1]), None
-
-
-@tf.RegisterGradient("Imgops>Fold")
-def _fold_gradient(op: tf.Operation, dy: tf.Tensor) -> list[tf.Tensor | None]:
-    columns, size, weights = op.inputs
-    windows = _windows.Windows.of_op(op)
-    weighted, mean = op.get_attr("weighted"), op.get_attr("mean")
-    columns_shape = _native.sizes(columns, slice(None))
-    if not weighted and not mean:
-        d_columns = _native.ops.imgops_im2_col(dy, *windows)
-        merged = columns.shape.rank != 4
-        return [tf.reshape(d_columns, columns_shape) if merged else d_columns, None, None]
-
-    wide = sum_dtype(dy.dtype)
-    factors = tf.reshape(weights, [-1, 1]) if weighted else tf.ones([1, 1], wide.real_dtype)
-    dy = tf.cast(dy, wide)
-    if mean:
-        taps, count = math.prod(windows.ksizes), columns_shape[1 if windows.channels_last else -1]
-        plane = [1, count, taps, 1] if windows.channels_last else [1, 1, taps, count]
-        cover = _native.ops.imgops_fold(
-            tf.broadcast_to(factors, tf.stack(plane)),
-            size,
-            _native.constant((), tf.float32),
-            **windows._asdict(),
-        )
-        dy = tf.math.divide_no_nan(dy, tf.cast(cover, wide))
-    spread = _native.ops.imgops_im2_col(dy, *windows)
-    d_columns = tf.cast(spread * tf.cast(factors, wide) if weighted else spread, columns.dtype)
-
-    d_weights = None
-    if weighted and _native.needs_gradient(op, 2):
-        values = tf.reshape(tf.cast(columns, wide), tf.shape(spread, tf.int64))
-        if mean:
-            values -= _native.ops.imgops_im2_col(tf.cast(op.outputs[0], wide), *windows)
-        products = tf.math.real(spread * tf.math.conj(values))
-        d_weights = tf.reshape(tf.reduce_sum(products, [0, 1, 3]), windows.ksizes)
-    return [tf.reshape(d_columns, columns_shape), None, d_weights]

@@ -8,27 +8,27 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_imgops import _native
+from tf_imgops import _backward, _native
 from tf_imgops._glimpse_options import Options
 
 Gradients = list[tf.Tensor | None]
 
 
 def _options(op: tf.Operation, **changes: Any) -> dict[str, Any]:
-    return _native.attributes(op, *Options._fields) | changes
+    return _backward.attributes(op, *Options._fields) | changes
 
 
 def _image_gradient(
     dy: tf.Tensor, offsets: tf.Tensor, x: tf.Tensor, options: dict[str, Any]
 ) -> tf.Tensor:
-    size = _native.sizes(x, slice(1, 3) if options["channels_last"] else slice(2, 4))
+    size = _backward.sizes(x, slice(1, 3) if options["channels_last"] else slice(2, 4))
     return _native.ops.imgops_glimpse_grad(dy, offsets, size, **options)
 
 
 def _offsets_gradient(
     op: tf.Operation, x: tf.Tensor, seed: tf.Tensor, dy: tf.Tensor, options: dict[str, Any]
 ) -> tf.Tensor | None:
-    if not options["bilinear"] or not _native.needs_gradient(op, 1):
+    if not options["bilinear"] or not _backward.needs_gradient(op, 1):
         return None
     return _native.ops.imgops_glimpse_offsets_grad(x, op.inputs[1], seed, dy, **options)
 
@@ -37,7 +37,7 @@ def _offsets_gradient(
 def _glimpse_gradient(op: tf.Operation, dy: tf.Tensor) -> Gradients:
     x, offsets, seed = op.inputs
     options = _options(op)
-    dx = _image_gradient(dy, offsets, x, options) if _native.needs_gradient(op, 0) else None
+    dx = _image_gradient(dy, offsets, x, options) if _backward.needs_gradient(op, 0) else None
     return [dx, _offsets_gradient(op, x, seed, dy, options), None]
 
 

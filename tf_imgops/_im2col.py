@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_imgops import _arguments, _native, _symbolic, _windows
+from tf_imgops import _arguments, _backward, _native, _symbolic, _windows
 from tf_imgops._arguments import Shape
 from tf_imgops._portable import patches as portable_patches
 
@@ -66,6 +66,6 @@ def _plan(given: _windows.Given, last: bool, image: Shape) -> tuple[_windows.Win
 @tf.RegisterGradient("Imgops>Im2Col")
 def _im2col_gradient(op: tf.Operation, dy: tf.Tensor) -> tf.Tensor:
     windows = _windows.Windows.of_op(op)
-    size = _native.sizes(op.inputs[0], windows.spatial_axes)
+    size = _backward.sizes(op.inputs[0], windows.spatial_axes)
     no_weights = _native.constant((), tf.float32)
     return _native.ops.imgops_fold(dy, size, no_weights, allow_empty=True, **windows._asdict())

@@ -16,6 +16,7 @@ from tf_imgops._arguments import Integers
 
 _LIBRARY = pathlib.Path(__file__).absolute().with_name("_imgops.so")
 _REBUILD = "pip install --force-reinstall --no-deps --no-cache-dir <the tf_imgops source>"
+_OFF = ("", "0", "false", "no", "off")
 _portable = contextvars.ContextVar("portable", default=False)
 
 
@@ -41,13 +42,7 @@ def _load() -> tuple[Any, str]:
 ops, problem = _load()
 if problem:
     problem += f". To rebuild it, run: {_REBUILD}"
-    if os.environ.get("TF_IMGOPS_REQUIRE_NATIVE", "").lower() not in (
-        "",
-        "0",
-        "false",
-        "no",
-        "off",
-    ):
+    if os.environ.get("TF_IMGOPS_REQUIRE_NATIVE", "").lower() not in _OFF:
         raise ImportError(problem)
     warnings.warn(f"{problem}\nUntil then the slower portable form runs.", RuntimeWarning, 2)
 
@@ -97,22 +92,6 @@ def _eager_constant(values: Any, dtype: tf.DType) -> tf.Tensor:
 def constant(values: Any, dtype: tf.DType) -> tf.Tensor:
     """A short vector for an op to read. Making one costs as much as a small op, hence the cache."""
     return _eager_constant(values, dtype) if tf.executing_eagerly() else tf.constant(values, dtype)
-
-
-def attributes(op: tf.Operation, *names: str) -> dict[str, Any]:
-    return {name: op.get_attr(name) for name in names}
-
-
-def needs_gradient(op: tf.Operation, index: int) -> bool:
-    """An eager tape says which inputs it skips; a graph prunes their gradients by itself."""
-    return index not in (getattr(op, "skip_input_indices", None) or ())
-
-
-def sizes(x: tf.Tensor, axes: slice) -> tf.Tensor:
-    """Some dimensions of `x`, whose very rank is unknown in some traces of a gradient."""
-    if x.shape.rank is not None and None not in (known := tuple(x.shape)[axes]):
-        return constant(known, tf.int64)
-    return tf.shape(x, tf.int64)[axes]
 
 
 def vector(integers: Integers) -> tf.Tensor:

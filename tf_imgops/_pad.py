@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_imgops import _arguments, _native, _pad_geometry, _symbolic
+from tf_imgops import _arguments, _backward, _native, _pad_geometry, _symbolic
 from tf_imgops._pad_geometry import Options
 from tf_imgops._portable import pad as portable_pad
 from tf_imgops._portable.common import sum_dtype
@@ -112,9 +112,9 @@ def _constant(value: Any, dtype: tf.DType) -> tf.Tensor | np.ndarray:
 @tf.RegisterGradient("Imgops>Pad")
 def _pad_gradient(op: tf.Operation, dy: tf.Tensor) -> list[tf.Tensor | None]:
     x, paddings, constant = op.inputs
-    options = _native.attributes(op, *Options._fields)
+    options = _backward.attributes(op, *Options._fields)
     dx = _native.ops.imgops_pad_grad(dy, paddings, **options)
-    if not _native.needs_gradient(op, 2) or constant.shape.num_elements() == 0:
+    if not _backward.needs_gradient(op, 2) or constant.shape.num_elements() == 0:
         return [dx, None, None]
     border = _native.ops.imgops_pad(tf.zeros_like(x, tf.bool), paddings, True, **options)
     total = tf.reduce_sum(tf.where(border, tf.cast(dy, sum_dtype(dy.dtype)), 0))
@@ -123,6 +123,6 @@ def _pad_gradient(op: tf.Operation, dy: tf.Tensor) -> list[tf.Tensor | None]:
 
 @tf.RegisterGradient("Imgops>PadGrad")
 def _pad_grad_gradient(op: tf.Operation, ddx: tf.Tensor) -> list[tf.Tensor | None]:
-    options = _native.attributes(op, *Options._fields)
+    options = _backward.attributes(op, *Options._fields)
     zero = _native.constant((), ddx.dtype)
     return [_native.ops.imgops_pad(ddx, op.inputs[1], zero, **options), None]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_imgops import _arguments, _native, _symbolic
+from tf_imgops import _arguments, _backward, _native, _symbolic
 from tf_imgops._arguments import Shape
 from tf_imgops._portable import resize as portable_resize
 
@@ -159,19 +159,19 @@ def _scaled(image: Shape, axes: range, factors: tuple[float | None, ...] | None)
 
 def _size_of(x: tf.Tensor, channels_last: bool) -> tf.Tensor:
     count = tf.maximum(tf.rank(x) - 2, 2) if x.shape.rank is None else max(x.shape.rank - 2, 2)
-    return _native.sizes(x, slice(-count - 1, -1) if channels_last else slice(-count, None))
+    return _backward.sizes(x, slice(-count - 1, -1) if channels_last else slice(-count, None))
 
 
 @tf.RegisterGradient("Imgops>ResizeNearest")
 def _resize_gradient(op: tf.Operation, dy: tf.Tensor) -> list[tf.Tensor | None]:
-    options = _native.attributes(op, "sampling", "channels_last")
+    options = _backward.attributes(op, "sampling", "channels_last")
     size = _size_of(op.inputs[0], options["channels_last"])
     return [_native.ops.imgops_resize_nearest_grad(dy, size, **options), None, None]
 
 
 @tf.RegisterGradient("Imgops>ResizeNearestGrad")
 def _resize_grad_gradient(op: tf.Operation, ddx: tf.Tensor) -> list[tf.Tensor | None]:
-    options = _native.attributes(op, "sampling", "channels_last")
+    options = _backward.attributes(op, "sampling", "channels_last")
     size = _size_of(op.inputs[0], options["channels_last"])
     no_scale = _native.constant((), tf.float32)
     return [_native.ops.imgops_resize_nearest(ddx, size, no_scale, **options), None]

@@ -1,10 +1,11 @@
 """The sliding windows that im2col and fold share."""
 
+import math
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_imgops import _arguments, _native
+from tf_imgops import _arguments, _backward
 
 Pads = tuple[tuple[int, int], ...] | str
 
@@ -21,7 +22,7 @@ class Windows(NamedTuple):
 
     @classmethod
     def of_op(cls, op: tf.Operation) -> "Windows":
-        return cls(**_native.attributes(op, *cls._fields))
+        return cls(**_backward.attributes(op, *cls._fields))
 
     @property
     def spatial_axes(self) -> slice:
@@ -42,6 +43,11 @@ class Windows(NamedTuple):
         if any(count is not None and count < 1 for count in counts):
             raise ValueError(f"no window fits: {self.describe()} on an image of size {list(size)}")
         return counts
+
+    def one_plane(self, count: Any) -> list[Any]:
+        """The shape of `count` columns of one image with one channel."""
+        taps = math.prod(self.ksizes)
+        return [1, count, taps, 1] if self.channels_last else [1, 1, taps, count]
 
     def describe(self) -> str:
         pairs = list(zip(self.pads[::2], self.pads[1::2], strict=True))

@@ -144,8 +144,7 @@ def fold(
         values *= tf.cast(factors, wide)
     y = _overlap_add(values, axes, last)
     if mean:
-        plane = [1, count, taps, 1] if last else [1, 1, taps, count]
-        cover = _overlap_add(tf.broadcast_to(factors, plane), axes, last)
+        cover = _overlap_add(tf.broadcast_to(factors, windows.one_plane(count)), axes, last)
         covered = tf.not_equal(cover, 0)
         y = tf.where(covered, y / tf.cast(tf.where(covered, cover, 1), wide), 0)
     return tf.cast(y, columns.dtype)
