@@ -9,11 +9,11 @@
 
 namespace imgops::cpu {
 
-// Rows [begin, end) of `rows`, in one plane.
+// `count` rows, beginning with number `first_row` of `rows` and going on into the next planes.
 struct RowBatch {
   const RowPlan& plan;
   const StepList& rows;
-  int64_t begin, end;
+  int64_t first_row, count;
   const char* source;
   char* target;
   int64_t source_plane_bytes, target_plane_bytes;

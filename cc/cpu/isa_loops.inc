@@ -2,6 +2,9 @@
 
 namespace {
 // clang-format off: each part uses those before it
+#include "cc/cpu/bytes.inc"
+#include "cc/cpu/rows.inc"
+#include "cc/cpu/transpose.inc"
 #include "cc/cpu/move_rows.inc"
 #include "cc/cpu/wide.inc"
 #include "cc/cpu/sum_rows.inc"

@@ -13,6 +13,8 @@ namespace {
 // Below these counts, making a table costs more than it saves.
 constexpr int64_t kMinElementsForTables = 64;
 constexpr int64_t kMinRowsForShuffles = 16;
+// A modest share of a last-level cache.
+constexpr int64_t kCacheBytes = 12 << 20;
 
 // One call of a kernel, in bytes.
 struct Transfer {
@@ -23,12 +25,17 @@ struct Transfer {
   char* target;
 
   bool gathers() const { return direction == Direction::kGather; }
+  // A sum in which no pixel has two readers only moves values, as a gather does.
+  bool adds() const {
+    const auto overlaps = [](const Axis& axis) { return axis.max_readers > 1; };
+    return !gathers() && std::any_of(map.axes.begin(), map.axes.end(), overlaps);
+  }
   int64_t pixel_bytes() const { return map.channels * element.bytes(); }
   int64_t source_pixels() const { return gathers() ? map.image_pixels() : map.out_pixels(); }
   int64_t target_pixels() const { return gathers() ? map.out_pixels() : map.image_pixels(); }
   Lanes lanes(const Isa& isa) const {
-    const int bytes = gathers() ? element.bytes() : element.scalar_bytes();
-    const int register_bytes = !gathers() && element.is_float() ? Max(bytes, 4) : bytes;
+    const int bytes = adds() ? element.scalar_bytes() : element.bytes();
+    const int register_bytes = adds() && element.is_float() ? Max(bytes, 4) : bytes;
     return {isa.shuffle_bytes / register_bytes, bytes, register_bytes};
   }
   int64_t traffic() const {
@@ -45,6 +52,7 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
   const int64_t target_plane_bytes = transfer.target_pixels() * transfer.pixel_bytes();
   const bool try_shuffles = isa.shuffle_bytes > 0 && transfer.direction != Direction::kBlend &&
                             strip_items >= kMinRowsForShuffles;
+  const bool fits_cache = transfer.traffic() <= kCacheBytes;
   RunWorkers(pool, tiling.strips() * strip_items, transfer.traffic(), [&](WorkQueue& queue) {
     RowPlan plan;
     StepList band;
@@ -55,9 +63,9 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
         if (std::exchange(planned_strip, strip) != strip) {
           plan.Clear();
           tiling.PlanStrip(strip, &plan.runs);
-          plan.ChooseLookahead();
           plan.transpose = tiling.AsTranspose();
-          if (try_shuffles) plan.TryShuffles(transfer.lanes(isa), !transfer.gathers());
+          if (try_shuffles) plan.TryShuffles(transfer.lanes(isa), transfer.adds(), fits_cache);
+          plan.ChooseLookahead(tiling.RowPeriod());
         }
         const int64_t first_row = strip_item / (planes * tiling.band_rows()) * tiling.band_rows();
         const int64_t rows = std::min(tiling.band_rows(), tiling.rows() - first_row);
@@ -65,15 +73,12 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
           tiling.PlanBand(first_row, first_row + rows, &band);
         }
         const int64_t band_item = strip_item - first_row * planes;
-        int64_t row = band_item % rows;
-        for (int64_t plane = band_item / rows; plane < planes && item < end; ++plane, row = 0) {
-          const int64_t count = std::min(rows - row, end - item);
-          run_rows(RowBatch{plan, band, row, row + count,
-                            transfer.source + plane * source_plane_bytes,
-                            transfer.target + plane * target_plane_bytes, source_plane_bytes,
-                            target_plane_bytes});
-          item += count;
-        }
+        const int64_t plane = band_item / rows;
+        const int64_t count = std::min(planes * rows - band_item, end - item);
+        run_rows(RowBatch{
+            plan, band, band_item % rows, count, transfer.source + plane * source_plane_bytes,
+            transfer.target + plane * target_plane_bytes, source_plane_bytes, target_plane_bytes});
+        item += count;
       }
     }
   });
@@ -169,9 +174,11 @@ void CpuKernels::Gather(const IndexMap& map, Element element, const void* image,
 void CpuKernels::Sum(const IndexMap& map, Element element, const void* values, void* image) const {
   const Transfer transfer{map, element, Direction::kSum, static_cast<const char*>(values),
                           static_cast<char*>(image)};
-  Run(
-      pool_, isa_, transfer, [&](const RowBatch& batch) { isa_.sum_rows(batch, element.scalar); },
-      PixelBlender(transfer, {}));
+  const char zeros[kFillPatternBytes] = {};
+  const auto run_rows = [&](const RowBatch& batch) {
+    transfer.adds() ? isa_.sum_rows(batch, element.scalar) : isa_.move_rows(batch, zeros);
+  };
+  Run(pool_, isa_, transfer, run_rows, PixelBlender(transfer, {}));
 }
 
 void CpuKernels::Blend(const IndexMap& map, Element element, const void* values, Blending blending,

@@ -2,14 +2,19 @@
 
 #include <algorithm>
 
+#include "cc/core/host_device.h"
+
 namespace imgops::cpu {
 namespace {
 
 constexpr int kMaxVectorBytes = 64;
 // Keeps the permutations within the L2 cache.
 constexpr size_t kMaxShuffles = 4096;
+// Up to this many loads and stores for each vector of traffic, shuffles keep up with memory.
+constexpr int64_t kMaxAccessesPerVector = 2;
 constexpr int64_t kMaxLookaheadRows = 8;
-constexpr int64_t kMaxLookaheadBytes = 24 << 10;
+constexpr int64_t kLookaheadBytes = 24 << 10;
+constexpr int64_t kMaxLookaheadBytes = 64 << 10;
 
 // One lane of a vector, and the sources that it still has to receive.
 struct Lane {
@@ -78,28 +83,35 @@ void RowPlan::Clear() {
   runs.Clear();
   shuffles.Clear();
   permutations.clear();
+  side_by_side = false;
   transpose.reset();
 }
 
-void RowPlan::ChooseLookahead() {
+void RowPlan::ChooseLookahead(int64_t period) {
   int64_t bytes = 0;
   for (const Step& run : runs.steps) bytes += run.length * std::max(run.count, 1);
-  lookahead_rows = std::min(kMaxLookaheadRows, kMaxLookaheadBytes / bytes);
+  const int64_t wanted =
+      Clamp<int64_t>(kLookaheadBytes / bytes, side_by_side ? kGroupRows : 1, kMaxLookaheadRows);
+  const int64_t rows = CeilDiv(wanted, period) * period;
+  lookahead_rows = rows <= kMaxLookaheadBytes / bytes ? rows : 0;
 }
 
-void RowPlan::TryShuffles(const Lanes& layout, bool sums) {
+void RowPlan::TryShuffles(const Lanes& layout, bool sums, bool fits_cache) {
   const int lane_bytes = layout.memory_bytes, vector_bytes = layout.count * lane_bytes;
   // Costs are rough counts of cycles. A sum shorter than a vector goes lane by lane.
-  int64_t bytes = 0, extent = 0, runs_cost = 0;
+  int64_t bytes = 0, short_runs = 0, traffic = 0, extent = 0, runs_cost = 0;
   for (const Step& run : runs.steps) {
     bytes += run.length;
+    short_runs += run.length < vector_bytes;
+    traffic += run.length * (1 + run.count);
     const bool by_lane = sums && run.length < vector_bytes;
     runs_cost += (3 + run.length / (by_lane ? lane_bytes : vector_bytes)) * std::max(run.count, 1);
     for (int i = 0; i < run.count; ++i) {
       extent = std::max(extent, runs.sources[run.first + i] + run.length);
     }
   }
-  if (bytes >= 2 * vector_bytes * static_cast<int64_t>(runs.steps.size())) return;
+  const int64_t run_count = runs.steps.size();
+  if (bytes >= 2 * vector_bytes * run_count || 4 * short_runs < run_count) return;
 
   load_bytes = std::min<int64_t>(vector_bytes, extent);
   Lane lanes[kMaxVectorBytes];
@@ -122,7 +134,9 @@ void RowPlan::TryShuffles(const Lanes& layout, bool sums) {
   }
   end_vector();
   const int64_t shuffles_cost = shuffles.steps.size() + 2 * shuffles.sources.size();
-  if (shuffles_cost > runs_cost) shuffles.Clear();
+  if (shuffles_cost > runs_cost) return shuffles.Clear();
+  const int64_t accesses = shuffles.steps.size() + shuffles.sources.size();
+  side_by_side = fits_cache || accesses * vector_bytes > kMaxAccessesPerVector * traffic;
 }
 
 }  // namespace imgops::cpu

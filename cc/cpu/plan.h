@@ -47,6 +47,8 @@ struct Transpose {
 };
 constexpr int kTransposeTile = 4;
 
+constexpr int kGroupRows = 4;
+
 // What happens within a row.
 struct RowPlan {
   StepList runs;
@@ -56,19 +58,23 @@ struct RowPlan {
   // This covers every stride, mirror, repeat and channel count.
   StepList shuffles;
   std::vector<uint8_t> permutations;
+  // Whether kGroupRows rows share each reading of these tables. That takes fewer instructions, but
+  // hides from the processor that memory is read in order, which halves its bandwidth.
+  bool side_by_side = false;
   // Less than a vector if the source row is.
   int load_bytes = 0;
 
-  // The same work again, for a row with one source, if it amounts to this.
+  // The same work again, for a row that only moves, if it amounts to this.
   std::optional<Transpose> transpose;
 
   // How many rows ahead to prefetch; 0 if a row is too long to wait in the cache.
   int lookahead_rows = 0;
 
   void Clear();
-  void ChooseLookahead();
+  // Rows that are a multiple of `period` apart lie alike in memory.
+  void ChooseLookahead(int64_t period);
   // Fills `shuffles` if that looks faster than the runs.
-  void TryShuffles(const Lanes& lanes, bool sums);
+  void TryShuffles(const Lanes& lanes, bool sums, bool fits_cache);
 };
 
 }  // namespace imgops::cpu

@@ -8,23 +8,21 @@
 // 0 stands for any count.
 template <class T, int kCount>
 struct SourceRows {
-  const char* base;
-  const int64_t* offsets;
-  int count;
+  Row row;
   int64_t ahead;
-  int64_t own[Max(kCount, 1)];
+  const char* own[Max(kCount, 1)];
 
-  IMGOPS_INLINE SourceRows(const char* base, const int64_t* offsets, int count, int64_t ahead)
-      : base(base), offsets(offsets), count(count), ahead(ahead) {
-    for (int i = 0; i < kCount; ++i) own[i] = offsets[i];
+  SourceRows() = default;
+  IMGOPS_INLINE SourceRows(const Row& row, int64_t ahead) : row(row), ahead(ahead) {
+    for (int i = 0; i < Max(kCount, 1); ++i) own[i] = row.source(i);
   }
 
   template <class Reader>
   IMGOPS_INLINE auto SumDown(int64_t column, const Reader& read) const {
-    const char* const from = base + column;
-    auto sum = read(from + (kCount ? own[0] : offsets[0]));
-    for (int i = 1; i < (kCount ? kCount : count); ++i)
-      sum += read(from + (kCount ? own[i] : offsets[i]));
+    auto sum = read(own[0] + column);
+    for (int i = 1; i < (kCount ? kCount : row.step->count); ++i) {
+      sum += read((kCount ? own[i] : row.source(i)) + column);
+    }
     return sum;
   }
 
@@ -42,8 +40,9 @@ IMGOPS_INLINE void SumVectors(const Rows& rows, const int64_t* columns, int coun
   constexpr int kBytes = Wide<T>::kBytes;
   typename Wide<T>::Type totals[kVectors] = {};
   for (int c = 0; c < count; ++c) {
-    for (int i = 0; i < kVectors; ++i)
+    for (int i = 0; i < kVectors; ++i) {
       totals[i] += rows.SumVectorDown(columns[c] + offset + i * kBytes);
+    }
   }
   for (int i = 0; i < kVectors; ++i) Wide<T>::Write(to + offset + i * kBytes, totals[i]);
 }
@@ -63,8 +62,9 @@ IMGOPS_INLINE void SumRun(const Rows& rows, const int64_t* columns, const Step r
     return;
   }
   int64_t i = 0;
-  for (; i + 4 * kBytes <= run.length; i += 4 * kBytes)
+  for (; i + 4 * kBytes <= run.length; i += 4 * kBytes) {
     SumVectors<T, 4>(rows, columns, run.count, i, to);
+  }
   // A last vector overlaps the one before.
   for (; i < run.length; i += kBytes) {
     SumVectors<T, 1>(rows, columns, run.count, Min(i, run.length - kBytes), to);
@@ -72,56 +72,81 @@ IMGOPS_INLINE void SumRun(const Rows& rows, const int64_t* columns, const Step r
 }
 
 template <class T, int kCount>
-IMGOPS_INLINE void SumRow(const RowPlan& plan, const SourceRows<T, kCount> rows, char* to) {
-  using Type = typename Wide<T>::Type;
-  const Steps runs(plan.runs), shuffles(plan.shuffles);
-  if (!kHasShuffle || shuffles.first == shuffles.last) {
-    for (const Step& run : runs) SumRun<T>(rows, runs.sources + run.first, run, to + run.target);
-    return;
-  }
-  const uint8_t* permutation = plan.permutations.data();
-  const int64_t* column = shuffles.sources;
-  const int load_bytes = plan.load_bytes;
-  int64_t loaded_column = -1;
-  Type loaded = {};
-  for (const Step step : shuffles) {
-    Type total = {};
-    for (int i = 0; i < step.count; ++i, ++column, permutation += kVectorBytes) {
-      if (*column != loaded_column)
-        loaded = rows.SumVectorDown(loaded_column = *column, load_bytes);
-      total += (Type)Shuffle(Bytes{}, (Bytes)loaded, Load(permutation));
-    }
-    Wide<T>::WriteUpTo(to + step.target, total, step.length);
+IMGOPS_OUTLINE void SumRuns(const RowBatch& batch, const Row row) {
+  const SourceRows<T, kCount> rows(row, Lookahead(batch, row).source);
+  const Steps runs(batch.plan.runs);
+  for (const Step& run : runs) {
+    SumRun<T>(rows, runs.sources + run.first, run, row.target + run.target);
   }
 }
 
-template <class T>
-void SumRowsOf(const RowBatch& batch) {
-  const RowPlan& plan = batch.plan;
-  const Steps band(batch.rows);
-  const int64_t strip_begin = plan.runs.steps.front().target;
-  const int64_t strip_end = plan.runs.steps.back().target + plan.runs.steps.back().length;
-  for (const Step& row : RowsOf(batch)) {
-    char* const to = batch.target + row.target;
-    const int64_t* const sources = band.sources + row.first;
-    const Lookahead ahead(batch, band, row);
-    const int unrolled = std::is_integral_v<T> ? 0 : row.count;
-    if (row.count == 0) {
-      Fill(to + strip_begin, Bytes{}, strip_end - strip_begin);
-    } else if (row.count == 1 && plan.transpose) {
-      TransposeRow(*plan.transpose, batch.source + sources[0], to, ahead);
-      const int64_t covered = plan.transpose->columns * plan.transpose->target_pitch;
-      Fill(to + covered, Bytes{}, strip_end - covered);
-    } else if (unrolled == 1) {
-      SumRow<T, 1>(plan, {batch.source, sources, 1, ahead.source}, to);
-    } else if (unrolled == 2) {
-      SumRow<T, 2>(plan, {batch.source, sources, 2, ahead.source}, to);
-    } else if (unrolled == 3) {
-      SumRow<T, 3>(plan, {batch.source, sources, 3, ahead.source}, to);
-    } else {
-      SumRow<T, 0>(plan, {batch.source, sources, row.count, ahead.source}, to);
+template <class T, int kCount, int kRows>
+IMGOPS_OUTLINE void SumShuffles(const RowBatch& batch, const Row* rows) {
+  using Type = typename Wide<T>::Type;
+  const Lookahead ahead(batch, rows[0]);
+  const Steps shuffles(batch.plan.shuffles);
+  const uint8_t* permutation = batch.plan.permutations.data();
+  const int64_t* column = shuffles.sources;
+  const int load_bytes = batch.plan.load_bytes;
+  SourceRows<T, kCount> from[kRows];
+  for (int r = 0; r < kRows; ++r) from[r] = {rows[r], ahead.source};
+  int64_t loaded_column = -1;
+  Type loaded[kRows] = {};
+  for (const Step step : shuffles) {
+    Type totals[kRows] = {};
+    for (int i = 0; i < step.count; ++i, ++column, permutation += kVectorBytes) {
+      if (*column != loaded_column) {
+        loaded_column = *column;
+        for (int r = 0; r < kRows; ++r) loaded[r] = from[r].SumVectorDown(*column, load_bytes);
+      }
+      const Bytes order = Load(permutation);
+      for (int r = 0; r < kRows; ++r) totals[r] += (Type)Shuffle(Bytes{}, (Bytes)loaded[r], order);
+    }
+    for (int r = 0; r < kRows; ++r) {
+      Wide<T>::WriteUpTo(from[r].row.target + step.target, totals[r], step.length);
+      Prefetch(from[r].row.target, step.target + ahead.target);
     }
   }
+}
+
+template <class T, int kCount>
+struct SumLoop {
+  const RowBatch& batch;
+
+  template <int kRows>
+  IMGOPS_INLINE void Run(const Row* rows) const {
+    if constexpr (kHasShuffle) {
+      if (!batch.plan.shuffles.steps.empty()) return SumShuffles<T, kCount, kRows>(batch, rows);
+    }
+    SumRuns<T, kCount>(batch, *rows);
+  }
+};
+
+template <class T>
+void SumRowsOf(const RowBatch& batch) {
+  const Steps runs(batch.plan.runs);
+  const int64_t begin = runs.first->target, end = runs.last[-1].target + runs.last[-1].length;
+  // Integer sums are too rare to earn the unrolled loops.
+  constexpr bool kUnroll = !std::is_integral_v<T>;
+  RowGroup < kUnroll ? kGroupRows : 1, SumLoop < T, kUnroll ? 1 : 0 >> ones(batch.plan, {batch});
+  RowGroup < kUnroll ? kGroupRows : 1, SumLoop < T, kUnroll ? 2 : 0 >> twos(batch.plan, {batch});
+  RowGroup < kUnroll ? kGroupRows / 2 : 1, SumLoop < T,
+      kUnroll ? 3 : 0 >> threes(batch.plan, {batch});
+  ForEachRow(batch, [&](const Row row) __attribute__((always_inline)) {
+    switch (row.step->count) {
+      case 0:
+        return Fill(row.target + begin, Bytes{}, end - begin);
+      case 1:
+        return ones.Add(row);
+      case 2:
+        return twos.Add(row);
+      case 3:
+        return threes.Add(row);
+      default:
+        return SumLoop<T, 0>{batch}.template Run<1>(&row);
+    }
+  });
+  ones.Finish(), twos.Finish(), threes.Finish();
 }
 
 void SumRows(const RowBatch& batch, Scalar scalar) {

@@ -71,6 +71,12 @@ Tiling::Tiling(const IndexMap& map, int element_bytes, Direction direction)
   band_rows_ = Clamp<int64_t>(kMaxTableEntries / sources_per_row, 1, kMaxBandRows);
 }
 
+int64_t Tiling::RowPeriod() const {
+  if (split_ == 0) return 1;
+  const Axis& axis = axes_[split_ - 1];
+  return gathers() ? int64_t{axis.taps} : axis.stride;
+}
+
 void Tiling::PlanStrip(int64_t strip, StepList* runs) const {
   const int64_t begin = strip * strip_positions_;
   const int64_t end = std::min(begin + strip_positions_, row_positions_);

@@ -25,6 +25,8 @@ class Tiling {
   int64_t strips() const { return CeilDiv(row_positions_, strip_positions_); }
   int64_t rows() const { return rows_; }  // per plane
   int64_t band_rows() const { return band_rows_; }
+  // After this many rows, the pattern of their sources repeats.
+  int64_t RowPeriod() const;
 
   void PlanStrip(int64_t strip, StepList* runs) const;
   std::optional<Transpose> AsTranspose() const;

@@ -3,8 +3,9 @@
 template <int kPiece = kVectorBytes / 2>
 IMGOPS_INLINE void CopyPart(char* to, const char* from, int64_t bytes) {
   if (bytes & kPiece) memcpy(to, from, kPiece);
-  if constexpr (kPiece > 1)
+  if constexpr (kPiece > 1) {
     CopyPart<kPiece / 2>(to + (bytes & kPiece), from + (bytes & kPiece), bytes);
+  }
 }
 
 IMGOPS_INLINE Bytes LoadPart(const char* address, int64_t bytes) {
