@@ -27,10 +27,12 @@ IMGOPS_INLINE void Fill(char* to, Bytes pattern, int64_t bytes) {
   Store(to + last, pattern);
 }
 
-IMGOPS_INLINE Bytes LoadUpTo(const char* address, int64_t bytes) {
-  return bytes == kVectorBytes ? Load(address) : LoadPart(address, bytes);
+template <class V = Bytes>
+IMGOPS_INLINE V LoadUpTo(const char* address, int64_t bytes) {
+  return bytes == sizeof(V) ? Load<V>(address) : LoadPart<V>(address, bytes);
 }
 
-IMGOPS_INLINE void StoreUpTo(char* address, Bytes value, int64_t bytes) {
-  bytes == kVectorBytes ? Store(address, value) : StorePart(address, value, bytes);
+template <class V>
+IMGOPS_INLINE void StoreUpTo(char* address, V value, int64_t bytes) {
+  bytes == sizeof(V) ? Store(address, value) : StorePart(address, value, bytes);
 }

@@ -22,18 +22,14 @@ IMGOPS_INLINE Bytes Shuffle(Bytes kept, Bytes from, Bytes permutation) {
   return (Bytes)_mm256_blendv_epi8(picked, (__m256i)kept, index);
 }
 
-IMGOPS_INLINE Floats WidenHalves(const char* address) {
-  return (Floats)_mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(address)));
+IMGOPS_INLINE Floats WidenHalves(Halves halves) { return (Floats)_mm256_cvtph_ps((__m128i)halves); }
+
+IMGOPS_INLINE Halves NarrowHalves(Floats values) {
+  return (Halves)_mm256_cvtps_ph((__m256)values, _MM_FROUND_TO_NEAREST_INT);
 }
 
-IMGOPS_INLINE void NarrowHalves(Floats values, char* address) {
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(address),
-                   _mm256_cvtps_ph((__m256)values, _MM_FROUND_TO_NEAREST_INT));
-}
-
-IMGOPS_INLINE Vector<uint32_t> WidenWords(const char* address) {
-  const __m128i words = _mm_loadu_si128(reinterpret_cast<const __m128i*>(address));
-  return (Vector<uint32_t>)_mm256_cvtepu16_epi32(words);
+IMGOPS_INLINE Vector<uint32_t> WidenWords(Halves words) {
+  return (Vector<uint32_t>)_mm256_cvtepu16_epi32((__m128i)words);
 }
 
 #include "cc/cpu/unmasked.inc"

@@ -19,31 +19,38 @@ IMGOPS_INLINE Bytes Shuffle(Bytes kept, Bytes from, Bytes permutation) {
   return (Bytes)_mm512_mask_permutexvar_epi8((__m512i)kept, taken, index, (__m512i)from);
 }
 
-IMGOPS_INLINE Floats WidenHalves(const char* address) {
-  const __m256i halves = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(address));
-  return (Floats)_mm512_maskz_cvtph_ps(0xffff, halves);
+IMGOPS_INLINE Floats WidenHalves(Halves halves) {
+  return (Floats)_mm512_maskz_cvtph_ps(0xffff, (__m256i)halves);
 }
 
-IMGOPS_INLINE void NarrowHalves(Floats values, char* address) {
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(address),
-                      _mm512_maskz_cvtps_ph(0xffff, (__m512)values, _MM_FROUND_TO_NEAREST_INT));
+IMGOPS_INLINE Halves NarrowHalves(Floats values) {
+  return (Halves)_mm512_maskz_cvtps_ph(0xffff, (__m512)values, _MM_FROUND_TO_NEAREST_INT);
 }
 
-IMGOPS_INLINE Vector<uint32_t> WidenWords(const char* address) {
-  const __m256i words = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(address));
-  return (Vector<uint32_t>)_mm512_maskz_cvtepu16_epi32(0xffff, words);
+IMGOPS_INLINE Vector<uint32_t> WidenWords(Halves words) {
+  return (Vector<uint32_t>)_mm512_maskz_cvtepu16_epi32(0xffff, (__m256i)words);
 }
 
-IMGOPS_INLINE Bytes LoadPart(const char* address, int64_t bytes) {
-  return (Bytes)_mm512_maskz_loadu_epi8(_bzhi_u64(~uint64_t{0}, bytes), address);
+template <class V>
+IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
+  const uint64_t mask = _bzhi_u64(~uint64_t{0}, bytes);
+  if constexpr (sizeof(V) == kVectorBytes) {
+    return (V)_mm512_maskz_loadu_epi8(mask, address);
+  } else {
+    return (V)_mm256_maskz_loadu_epi8(mask, address);
+  }
 }
 
 IMGOPS_INLINE void StorePart(char* address, Bytes value, int64_t bytes) {
   _mm512_mask_storeu_epi8(address, _bzhi_u64(~uint64_t{0}, bytes), (__m512i)value);
 }
 
+IMGOPS_INLINE void StorePart(char* address, Halves value, int64_t bytes) {
+  _mm256_mask_storeu_epi8(address, _bzhi_u64(~uint64_t{0}, bytes), (__m256i)value);
+}
+
 IMGOPS_INLINE void CopyPart(char* to, const char* from, int64_t bytes) {
-  StorePart(to, LoadPart(from, bytes), bytes);
+  StorePart(to, LoadPart<Bytes>(from, bytes), bytes);
 }
 
 }  // namespace

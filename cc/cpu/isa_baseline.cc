@@ -11,22 +11,20 @@ constexpr bool kHasShuffle = false;
 
 Bytes Shuffle(Bytes kept, Bytes, Bytes) { return kept; }
 
-Floats WidenHalves(const char* address) {
-  Half halves[4];
-  memcpy(halves, address, sizeof halves);
-  return Floats{Widen(halves[0]), Widen(halves[1]), Widen(halves[2]), Widen(halves[3])};
+Floats WidenHalves(Halves halves) {
+  Floats values = {};
+  for (int i = 0; i < 4; ++i) values[i] = Widen(Half{halves[i]});
+  return values;
 }
 
-void NarrowHalves(Floats values, char* address) {
-  Half halves[4];
-  for (int i = 0; i < 4; ++i) halves[i] = Narrow<Half>(values[i]);
-  memcpy(address, halves, sizeof halves);
+Halves NarrowHalves(Floats values) {
+  Halves halves = {};
+  for (int i = 0; i < 4; ++i) halves[i] = Narrow<Half>(values[i]).bits;
+  return halves;
 }
 
-Vector<uint32_t> WidenWords(const char* address) {
-  uint16_t words[4];
-  memcpy(words, address, sizeof words);
-  return Vector<uint32_t>{words[0], words[1], words[2], words[3]};
+Vector<uint32_t> WidenWords(Halves words) {
+  return __builtin_convertvector(words, Vector<uint32_t>);
 }
 
 #include "cc/cpu/unmasked.inc"

@@ -9,7 +9,9 @@ namespace {
 #include "cc/cpu/wide.inc"
 #include "cc/cpu/sum_rows.inc"
 #include "cc/cpu/blend_rows.inc"
+#include "cc/cpu/glimpse_planes.inc"
 #include "cc/cpu/glimpse_rows.inc"
+#include "cc/cpu/glimpse_gradients.inc"
 // clang-format on
 }  // namespace
 

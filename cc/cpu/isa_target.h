@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "cc/core/window.h"
 #include "cc/cpu/isa.h"

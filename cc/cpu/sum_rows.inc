@@ -29,7 +29,7 @@ struct SourceRows {
   IMGOPS_INLINE auto SumVectorDown(int64_t column, int bytes = Wide<T>::kBytes) const {
     return SumDown(column, [&](const char* address) {
       Prefetch(address, ahead);
-      return Wide<T>::ReadUpTo(address, bytes);
+      return Wide<T>::Read(address, bytes);
     });
   }
 };
@@ -103,7 +103,7 @@ IMGOPS_OUTLINE void SumShuffles(const RowBatch& batch, const Row* rows) {
       for (int r = 0; r < kRows; ++r) totals[r] += (Type)Shuffle(Bytes{}, (Bytes)loaded[r], order);
     }
     for (int r = 0; r < kRows; ++r) {
-      Wide<T>::WriteUpTo(from[r].row.target + step.target, totals[r], step.length);
+      Wide<T>::Write(from[r].row.target + step.target, totals[r], step.length);
       Prefetch(from[r].row.target, step.target + ahead.target);
     }
   }

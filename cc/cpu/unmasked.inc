@@ -8,13 +8,15 @@ IMGOPS_INLINE void CopyPart(char* to, const char* from, int64_t bytes) {
   }
 }
 
-IMGOPS_INLINE Bytes LoadPart(const char* address, int64_t bytes) {
+template <class V>
+IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
   char buffer[kVectorBytes] = {};
   CopyPart(buffer, address, bytes);
-  return Load(buffer);
+  return Load<V>(buffer);
 }
 
-IMGOPS_INLINE void StorePart(char* address, Bytes value, int64_t bytes) {
+template <class V>
+IMGOPS_INLINE void StorePart(char* address, V value, int64_t bytes) {
   char buffer[kVectorBytes];
   Store(buffer, value);
   CopyPart(address, buffer, bytes);

@@ -8,11 +8,17 @@ template <class T>
 using Vector = typename VectorOf<T>::Type;
 using Bytes = Vector<uint8_t>;
 using Floats = Vector<float>;
+// The bits of as many half-precision values as there are Floats.
+typedef uint16_t Halves __attribute__((vector_size(kVectorBytes / 2)));
 
-IMGOPS_INLINE Bytes Load(const void* address) {
-  Bytes value;
+template <class V = Bytes>
+IMGOPS_INLINE V Load(const void* address) {
+  V value;
   memcpy(&value, address, sizeof value);
   return value;
 }
 
-IMGOPS_INLINE void Store(void* address, Bytes value) { memcpy(address, &value, sizeof value); }
+template <class V>
+IMGOPS_INLINE void Store(void* address, V value) {
+  memcpy(address, &value, sizeof value);
+}
