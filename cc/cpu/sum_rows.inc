@@ -128,10 +128,10 @@ void SumRowsOf(const RowBatch& batch) {
   const int64_t begin = runs.first->target, end = runs.last[-1].target + runs.last[-1].length;
   // Integer sums are too rare to earn the unrolled loops.
   constexpr bool kUnroll = !std::is_integral_v<T>;
-  RowGroup < kUnroll ? kGroupRows : 1, SumLoop < T, kUnroll ? 1 : 0 >> ones(batch.plan, {batch});
-  RowGroup < kUnroll ? kGroupRows : 1, SumLoop < T, kUnroll ? 2 : 0 >> twos(batch.plan, {batch});
-  RowGroup < kUnroll ? kGroupRows / 2 : 1, SumLoop < T,
-      kUnroll ? 3 : 0 >> threes(batch.plan, {batch});
+  constexpr int kOne = kUnroll ? 1 : 0, kRows = kUnroll ? kGroupRows : 1;
+  RowGroup<kRows, SumLoop<T, kOne>> ones(batch.plan, {batch});
+  RowGroup<kRows, SumLoop<T, 2 * kOne>> twos(batch.plan, {batch});
+  RowGroup<Max(kRows / 2, 1), SumLoop<T, 3 * kOne>> threes(batch.plan, {batch});
   ForEachRow(batch, [&](const Row row) __attribute__((always_inline)) {
     switch (row.step->count) {
       case 0:
