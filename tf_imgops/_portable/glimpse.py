@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from tf_imgops import _native
 from tf_imgops._glimpse_options import Options
 from tf_imgops._portable import common
 from tf_imgops._portable.common import Size
@@ -57,17 +58,27 @@ def _windows(
     rows = starts[0][:, None, None] + common.arange(size[0])[:, None]
     columns = starts[1][:, None, None] + common.arange(size[1])
     inside = ((rows >= 0) & (rows < sides[0])) & ((columns >= 0) & (columns < sides[1]))
-    rows = planes[:, None, None] * height + common.clip(rows, 0, height - 1)
-    pixels = rows * width + common.clip(columns, 0, width - 1)
+    planes = planes[:, None, None]
+    rows, columns = common.clip(rows, 0, height - 1), common.clip(columns, 0, width - 1)
+    # gather_nd has the faster gradient, but refuses an empty tensor.
+    has_channels = common.is_static(channels) and channels > 0
 
-    def move(image: tf.Tensor) -> tf.Tensor:
+    def by_number(image: tf.Tensor) -> tf.Tensor:
         image = tf.reshape(image, [count * height * width, channels])
-        # gather_nd has the faster gradient, but refuses an empty tensor.
-        if common.is_static(channels) and channels > 0:
+        pixels = (planes * height + rows) * width + columns
+        if has_channels:
             return tf.gather_nd(image, pixels[..., None])
         return common.gather(image, 0, pixels)
 
-    return common.moved(move, x), inside[..., None]
+    def by_position(image: tf.Tensor) -> tf.Tensor:
+        grid = common.dims(inside)
+        positions = tf.stack([tf.broadcast_to(i, grid) for i in (planes, rows, columns)], -1)
+        return tf.gather_nd(tf.reshape(image, [count, height, width, channels]), positions)
+
+    # XLA copies a gradient that it has scattered into another shape.
+    if has_channels and last and _native.tracing_for_xla():
+        return common.moved(by_position, x, forward=by_number), inside[..., None]
+    return common.moved(by_number, x), inside[..., None]
 
 
 def _blend(patch: tf.Tensor, fractions: list[tf.Tensor], size: tuple[int, ...]) -> tf.Tensor:

@@ -20,10 +20,13 @@ def pad(x: tf.Tensor, widths: _arguments.Integers, constant: Any, options: Optio
         faults |= {f"the paddings of axis {axis} {fault}": value for fault, value in found.items()}
     x = common.checked(x, faults)
 
+    # The gradient runs backwards, and under XLA is fastest if it begins with the innermost axis.
+    order = sorted(enumerate(steps), key=lambda step: step[1][0] == len(shape) - 1)
+
     def move(y: tf.Tensor, constant: Any = constant, gather: bool = False) -> tf.Tensor:
         if constant is not None and not tf.is_tensor(constant):
             constant = constant.astype(y.dtype.as_numpy_dtype)
-        for number, (axis, (before, after)) in enumerate(steps):
+        for number, (axis, (before, after)) in order:
             n, mode = shape[axis], options.mode(number)
             static = common.is_static(before, after)
             if mode == "constant" or (static and max(before, after) <= 0):
