@@ -81,7 +81,10 @@ def check_constant_is_used(value: Any, options: Options) -> None:
 def parse_number(value: Any) -> np.ndarray:
     number = np.asarray(float(value) if type(value) is int and abs(value) >= 2**64 else value)
     if number.dtype.kind in "OSU":
-        raise TypeError(f"constant_value must be a number, got {value!r}")
+        # In PyTorch, NumPy and tf.pad, the third argument is the mode.
+        is_mode = isinstance(value, str) and value.lower() in _pad_geometry.MODES
+        hint = f"; write mode={value!r}" if is_mode else ""
+        raise TypeError(f"constant_value must be a number, got {value!r}{hint}")
     if number.shape not in ((), (1,)):
         raise ValueError(f"constant_value must be a scalar or have shape [1], got {value!r}")
     return number.reshape(())
