@@ -13,6 +13,7 @@ constexpr int kVectorBytes = 64;
 constexpr bool kHasShuffle = true;
 #include "cc/cpu/vector.inc"
 
+template <bool kWords>
 IMGOPS_INLINE Bytes Shuffle(Bytes kept, Bytes from, Bytes permutation) {
   const __m512i index = (__m512i)permutation;
   const __mmask64 taken = _mm512_testn_epi8_mask(index, _mm512_set1_epi8(kKeepByte));

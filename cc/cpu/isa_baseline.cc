@@ -9,7 +9,10 @@ constexpr int kVectorBytes = 16;
 constexpr bool kHasShuffle = false;
 #include "cc/cpu/vector.inc"
 
-Bytes Shuffle(Bytes kept, Bytes, Bytes) { return kept; }
+template <bool kWords>
+Bytes Shuffle(Bytes kept, Bytes, Bytes) {
+  return kept;
+}
 
 Floats WidenHalves(Halves halves) {
   Floats values = {};
@@ -28,6 +31,13 @@ Vector<uint32_t> WidenWords(Halves words) {
 }
 
 #include "cc/cpu/unmasked.inc"
+
+template <class V>
+IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
+  char buffer[sizeof(V)] = {};
+  CopyPart<sizeof(V) / 2>(buffer, address, bytes);
+  return Load<V>(buffer);
+}
 
 }  // namespace
 

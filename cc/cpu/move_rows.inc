@@ -6,6 +6,11 @@ struct ShuffleLoop {
 
   template <int kRows>
   IMGOPS_INLINE void Run(const Row* rows) const {
+    batch.plan.whole_words ? Move<kRows, true>(rows) : Move<kRows, false>(rows);
+  }
+
+  template <int kRows, bool kWords>
+  IMGOPS_INLINE void Move(const Row* rows) const {
     const Bytes fill = Load(fill_pattern);
     const Lookahead ahead(batch, rows[0]);
     const Steps shuffles(batch.plan.shuffles);
@@ -21,7 +26,7 @@ struct ShuffleLoop {
       for (int i = 0; i < step.count; ++i, ++column, permutation += kVectorBytes) {
         const Bytes order = Load(permutation);
         for (int r = 0; r < kRows; ++r) {
-          values[r] = Shuffle(values[r], LoadUpTo(from[r] + *column, load_bytes), order);
+          values[r] = Shuffle<kWords>(values[r], LoadUpTo(from[r] + *column, load_bytes), order);
           Prefetch(from[r], *column + ahead.source);
         }
       }

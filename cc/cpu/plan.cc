@@ -113,6 +113,7 @@ void RowPlan::TryShuffles(const Lanes& layout, bool sums, bool fits_cache) {
   const int64_t run_count = runs.steps.size();
   if (bytes >= 2 * vector_bytes * run_count || 4 * short_runs < run_count) return;
 
+  whole_words = layout.register_bytes >= 4;
   load_bytes = std::min<int64_t>(vector_bytes, extent);
   Lane lanes[kMaxVectorBytes];
   int lane_count = 0;

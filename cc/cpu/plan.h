@@ -61,6 +61,8 @@ struct RowPlan {
   // Whether kGroupRows rows share each reading of these tables. That takes fewer instructions, but
   // hides from the processor that memory is read in order, which halves its bandwidth.
   bool side_by_side = false;
+  // Whether the permutations keep each four bytes together, which AVX2 moves with less work.
+  bool whole_words = false;
   // Less than a vector if the source row is.
   int load_bytes = 0;
 

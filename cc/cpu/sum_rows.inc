@@ -100,7 +100,9 @@ IMGOPS_OUTLINE void SumShuffles(const RowBatch& batch, const Row* rows) {
         for (int r = 0; r < kRows; ++r) loaded[r] = from[r].SumVectorDown(*column, load_bytes);
       }
       const Bytes order = Load(permutation);
-      for (int r = 0; r < kRows; ++r) totals[r] += (Type)Shuffle(Bytes{}, (Bytes)loaded[r], order);
+      for (int r = 0; r < kRows; ++r) {
+        totals[r] += (Type)Shuffle<sizeof(Accumulator<T>) >= 4>(Bytes{}, (Bytes)loaded[r], order);
+      }
     }
     for (int r = 0; r < kRows; ++r) {
       Wide<T>::Write(from[r].row.target + step.target, totals[r], step.length);

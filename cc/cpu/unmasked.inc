@@ -1,23 +1,20 @@
-// Loads and stores of less than a vector, for instruction sets without byte masks.
+// Copies and stores of less than a vector, for instruction sets without byte masks.
 
+// Two pieces that may overlap cover any length up to twice their own.
 template <int kPiece = kVectorBytes / 2>
 IMGOPS_INLINE void CopyPart(char* to, const char* from, int64_t bytes) {
-  if (bytes & kPiece) memcpy(to, from, kPiece);
-  if constexpr (kPiece > 1) {
-    CopyPart<kPiece / 2>(to + (bytes & kPiece), from + (bytes & kPiece), bytes);
+  if (bytes & kPiece) {
+    const int64_t rest = bytes & (kPiece - 1);
+    memcpy(to, from, kPiece);
+    memcpy(to + rest, from + rest, kPiece);
+  } else if constexpr (kPiece > 1) {
+    CopyPart<kPiece / 2>(to, from, bytes);
   }
 }
 
 template <class V>
-IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
-  char buffer[kVectorBytes] = {};
-  CopyPart(buffer, address, bytes);
-  return Load<V>(buffer);
-}
-
-template <class V>
 IMGOPS_INLINE void StorePart(char* address, V value, int64_t bytes) {
-  char buffer[kVectorBytes];
+  char buffer[sizeof(V)];
   Store(buffer, value);
-  CopyPart(address, buffer, bytes);
+  CopyPart<sizeof(V) / 2>(address, buffer, bytes);
 }
