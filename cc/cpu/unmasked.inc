@@ -1,6 +1,6 @@
 // Copies and stores of less than a vector, for instruction sets without byte masks.
 
-// Two pieces that may overlap cover any length up to twice their own.
+// Two pieces that may overlap cover any length under twice their own.
 template <int kPiece = kVectorBytes / 2>
 IMGOPS_INLINE void CopyPart(char* to, const char* from, int64_t bytes) {
   if (bytes & kPiece) {
