@@ -1,14 +1,8 @@
-# The same sources and flags as build_support/compile_library.py, without CUDA.
+# The op library, without CUDA.
+
+load("//:cc/flags.bzl", "HOST_FLAGS")
 
 package(default_visibility = ["//visibility:public"])
-
-HOST_FLAGS = [
-    "-O3",
-    "-DNDEBUG",
-    "-fvisibility=hidden",
-    "-ffp-contract=off",
-    "-fno-trapping-math",
-]
 
 # Where TensorFlow comes from: the installed package, unless a server's build points it elsewhere.
 label_flag(
@@ -20,16 +14,15 @@ cc_library(
     name = "core",
     srcs = glob([
         "cc/core/*.cc",
-        "cc/cpu/*.cc",
+        "cc/cpu/**/*.cc",
     ]),
     hdrs = glob([
         "cc/core/*.h",
-        "cc/cpu/*.h",
+        "cc/cpu/**/*.h",
     ]),
-    copts = HOST_FLAGS,
+    copts = HOST_FLAGS.split(" "),
     linkopts = ["-pthread"],
     linkstatic = True,
-    textual_hdrs = glob(["cc/cpu/*.inc"]),
 )
 
 # Link this into TensorFlow Serving. Nothing refers to the registrations, hence `alwayslink`.
@@ -39,7 +32,7 @@ cc_library(
         "cc/ops/*.cc",
         "cc/ops/*.h",
     ]),
-    copts = HOST_FLAGS,
+    copts = HOST_FLAGS.split(" "),
     linkstatic = True,
     deps = [
         ":core",
@@ -85,6 +78,6 @@ cc_test(
         "cc/testing/*.h",
     ]),
     args = ["100000"],
-    copts = ["-ffp-contract=off"],
+    copts = HOST_FLAGS.split(" "),
     deps = [":core"],
 )

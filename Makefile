@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 BIN := .venv/bin
 RUN := PYTHONPATH=. TF_CPP_MIN_LOG_LEVEL=2 $(BIN)/python
 LIBRARY := tf_imgops/_imgops.so
-CXX_FILES := $(wildcard cc/*/*.h cc/*/*.cc cc/*/*.cu cc/*/*.inc)
+CXX_FILES := $(wildcard cc/*/*.h cc/*/*.cc cc/*/*.cu cc/*/*/*.h cc/*/*/*.cc)
 # One architecture and its PTX run on every supported GPU, and compile much sooner.
 export TF_IMGOPS_CUDA_ARCHS ?= 75
 
@@ -21,11 +21,11 @@ test-huge: $(LIBRARY) .venv/test.installed test-programs
 	$(RUN) -m pytest -q -m huge
 
 test-packaging: $(LIBRARY) .venv/test.installed
-	$(RUN) -m pytest -q -n 2 -m packaging tests/test_packaging.py
+	$(RUN) -m pytest -q -n 2 -m packaging tests/build_tools
 
 fuzz: $(LIBRARY) test-programs
 	build/fuzz_core 1500000 1
-	TF_ENABLE_ONEDNN_OPTS=0 MALLOC_PERTURB_=165 $(RUN) -m tests.fuzz_ops 100000 1
+	TF_ENABLE_ONEDNN_OPTS=0 MALLOC_PERTURB_=165 $(RUN) -m tests.ops.fuzz 100000 1
 
 bench: $(LIBRARY) .venv/bench.installed
 	$(RUN) -m benchmarks.cpu $(ARGS)
@@ -50,9 +50,9 @@ format: .venv/lint.installed
 	$(BIN)/clang-format -i $(CXX_FILES) examples/*.cc
 
 test-programs:
-	$(MAKE) -s -j$(JOBS) build/harness_host.so build/fuzz_core
+	$(MAKE) -s -j$(JOBS) build/harness_host.so build/fuzz_core build/race_check
 
-$(LIBRARY): $(filter-out cc/testing/%,$(CXX_FILES)) $(wildcard build_support/*.py) .venv/demo.installed
+$(LIBRARY): $(filter-out cc/testing/%,$(CXX_FILES)) cc/flags.bzl $(wildcard tf_imgops/_build/*.py) .venv/demo.installed
 	$(BIN)/python setup.py -q build_ext --inplace
 
 $(BIN)/pip:

@@ -1,17 +1,29 @@
 """Builds the op library against the user's TensorFlow. docs/install.md lists the settings."""
 
-import json
+import importlib
+import shutil
 import sys
+import types
 from pathlib import Path
 
 import setuptools
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
-sys.path.insert(0, str(Path(__file__).parent))
-from build_support import compile_library, find_tensorflow
+HERE = Path(__file__).absolute().parent
+sys.path.insert(0, str(HERE))
+from build_support import installer  # noqa: E402
 
-NATIVE = compile_library.setting("TF_IMGOPS_NATIVE") is not False
-TENSORFLOW = find_tensorflow.find()
+# Importing tf_imgops would need TensorFlow, so its build folder is loaded under another name.
+sys.modules["imgops_build"] = types.ModuleType("imgops_build")
+sys.modules["imgops_build"].__path__ = [str(HERE / "tf_imgops" / "_build")]
+compiler, location, tools = (
+    importlib.import_module(f"imgops_build.{name}") for name in ("compiler", "location", "tools")
+)
+
+NATIVE = tools.setting("TF_IMGOPS_NATIVE") is not False
+USERS = tools.TensorFlow.find(installer.users_environment())
+ANY_TENSORFLOW = [f"tensorflow{tools.SUPPORTED}"]
 
 
 class BuildLibrary(build_ext):
@@ -21,36 +33,33 @@ class BuildLibrary(build_ext):
         return str(Path(*fullname.split(".")).with_suffix(".so"))
 
     def run(self) -> None:
-        if TENSORFLOW is None:
-            raise RuntimeError("install TensorFlow first, or build with pip's build isolation")
-        if not find_tensorflow.OLDEST <= TENSORFLOW.minor <= find_tensorflow.NEWEST:
-            print(f"warning: TensorFlow {TENSORFLOW.version} is untested", file=sys.stderr)
-        version, compile_flags, link_flags = TENSORFLOW.flags()
-        cuda = compile_library.Cuda.find()
-        target = Path(self.get_ext_fullpath(self.extensions[0].name))
-        compile_library.compile_library(target, version, compile_flags, link_flags, cuda)
-        info = {
-            "tensorflow": version,
-            "cuda": cuda and cuda.version,
-            "architectures": cuda and cuda.architectures,
-        }
-        target.with_name("_build_info.json").write_text(json.dumps(info))
+        tensorflow = USERS or tools.TensorFlow.find()
+        if tensorflow is None:
+            sys.exit("install TensorFlow first, or build with the installer's build isolation")
+        try:
+            folder = Path(self.get_ext_fullpath(self.extensions[0].name)).parent
+            compiler.build(folder, tensorflow, Path("build/objects"))
+        except tools.BuildError as error:
+            sys.exit(str(error))
 
 
-def tensorflow_requirement() -> str:
-    """A compiled library fits one minor version. Naming the installed one leaves it in place."""
-    if TENSORFLOW is None:
-        return f"tensorflow{find_tensorflow.SUPPORTED}"
-    major, minor = TENSORFLOW.minor
-    return TENSORFLOW.distribution + (f"=={major}.{minor}.*" if NATIVE else f">={major}.{minor}")
+class ShipSources(build_py):
+    """`python -m tf_imgops build` needs them."""
+
+    def run(self) -> None:
+        package = Path(self.build_lib, "tf_imgops")
+        shutil.rmtree(package, ignore_errors=True)  # what an earlier build left
+        super().run()
+        shutil.copytree(HERE / "cc", package / "cc", ignore=shutil.ignore_patterns("testing"))
 
 
-if TENSORFLOW and TENSORFLOW.minor < find_tensorflow.OLDEST:
-    sys.exit(f"tf_imgops needs TensorFlow {find_tensorflow.SUPPORTED}, found {TENSORFLOW.version}")
-
+# TensorFlow comes in several distributions that overwrite each other's files. To require one would
+# replace any other, so that is done only where no other can be in play.
+brings_tensorflow = USERS is None and installer.installs_nothing_else()
 setuptools.setup(
+    version=location.VERSION,
     ext_modules=[setuptools.Extension("tf_imgops._imgops", [])] if NATIVE else [],
-    cmdclass={"build_ext": BuildLibrary},
-    setup_requires=[tensorflow_requirement()] if NATIVE and TENSORFLOW is None else [],
-    install_requires=[tensorflow_requirement(), "numpy", "absl-py"],
+    cmdclass={"build_ext": BuildLibrary, "build_py": ShipSources},
+    setup_requires=ANY_TENSORFLOW if NATIVE and USERS is None else [],
+    install_requires=["numpy", "absl-py", *ANY_TENSORFLOW * brings_tensorflow],
 )

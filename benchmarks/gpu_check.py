@@ -38,7 +38,7 @@ def check_against_reference(library: harness.Library, host: bool, count: int) ->
     checked = 0
     for name, unaligned in itertools.product(["cuda", "cuda64"], [False, True]):
         backend = kernel_checks.Backend(library, name, unaligned=unaligned, memory=memory)
-        for op in cases.OPS:
+        for op in harness.OPS:
             some = cases.recorded_cases(op)[:count] + cases.random_cases(op, count, unaligned)
             some += cases.random_cases(op, count // 8, unaligned, side=70)
             kernel_checks.check_all(backend, some)

@@ -1,73 +1,30 @@
-"""`python -m tf_imgops` prints how the package was built, and checks it on every device."""
+"""`python -m tf_imgops` describes and checks the installation, and `... build` rebuilds it."""
 
-import ctypes
+import argparse
+import os
+import subprocess
 import sys
-from collections.abc import Callable
 
-import numpy as np
-import tensorflow as tf
-
-import tf_imgops
-from tf_imgops import _native
-
-_CHECKS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
-    "extract_glimpse": lambda x: tf_imgops.extract_glimpse(
-        x, (5, 4), [[0.3, -0.9], [0.1, 0.2]], True, True, False, "zero", interpolation="bilinear"
-    ),
-    "im2col": lambda x: tf_imgops.im2col(x, 3, 2, pads=1),
-    "fold": lambda x: tf_imgops.fold(x, (6, 5), 3, reduction="mean"),
-    "pad_v3": lambda x: tf_imgops.pad_v3(x, [2, 1, -1, 3], mode="reflect"),
-    "resize_nearest": lambda x: tf_imgops.resize_nearest(x, [14, 23]),
-}
+from tf_imgops._build import compiler, location, tools
+from tf_imgops._deploy import self_check
 
 
-def _result_and_gradient(call: Callable[[tf.Tensor], tf.Tensor]) -> np.ndarray:
-    x = tf.constant(np.random.default_rng(0).normal(size=(2, 7, 9, 12)), tf.float32)
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        y = call(x)
-    return np.concatenate([np.ravel(y), np.ravel(tape.gradient(y, x, y))])
-
-
-def _passes(device: str) -> bool:
-    """Compares each operator and its gradient on `device` with the portable form on the CPU."""
-    failures = []
-    for name, call in _CHECKS.items():
-        with tf.device("CPU:0"), tf_imgops.portable():
-            expected = _result_and_gradient(call)
-        try:
-            with tf.device(device):
-                if not np.allclose(_result_and_gradient(call), expected, atol=1e-4):
-                    failures.append(f"{name} gave wrong values")
-        except tf.errors.OpError as error:
-            failures.append(f"{name}: {error.message}")
-    print(f"{device}: {'FAILED, ' + '; '.join(failures) if failures else 'ok'}")
-    return not failures
-
-
-def main() -> int:
-    print(f"tf_imgops {tf_imgops.__version__}, running on TensorFlow {tf.__version__}")
-    if _native.problem:
-        print(f"Portable form only: {_native.problem}")
+def rebuild() -> int:
+    try:
+        tensorflow = tools.TensorFlow.find()
+        assert tensorflow, "this package has imported it"
+        folder = (
+            location.PACKAGE if os.access(location.PACKAGE, os.W_OK) else location.spare_folder()
+        )
+        print(f"Building for TensorFlow {tensorflow.version}, into {folder}", flush=True)
+        compiler.build(folder, tensorflow, location.cache() / "objects")
+    except (tools.BuildError, OSError) as error:
+        print(f"The build failed: {error}", file=sys.stderr)
         return 1
-    info = _native.build_info()
-    library = ctypes.CDLL(tf_imgops.library_path())
-    library.imgops_instruction_set.restype = ctypes.c_char_p
-    print(f"Library: {tf_imgops.library_path()}")
-    print(f"Built against: TensorFlow {info['tensorflow']}")
-    print(f"CPU kernels: {(library.imgops_instruction_set() or b'bad TF_IMGOPS_ISA').decode()}")
-    if info["cuda"]:
-        targets = ", ".join(f"sm_{number}" for number in info["architectures"])
-        print(f"CUDA kernels: CUDA {info['cuda']}, for {targets} and PTX")
-    else:
-        print("CUDA kernels: not built")
-    # Without this, an op that has no GPU kernel would pass by running on the CPU.
-    tf.config.set_soft_device_placement(not info["cuda"])
-    kinds = ["CPU", "GPU"] if info["cuda"] else ["CPU"]
-    devices = [device.name for kind in kinds for device in tf.config.list_logical_devices(kind)]
-    results = [_passes(device) for device in devices]
-    return 0 if all(results) else 1
+    return subprocess.run([sys.executable, "-m", "tf_imgops"]).returncode
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    parser = argparse.ArgumentParser("python -m tf_imgops", description=__doc__)
+    parser.add_argument("command", nargs="?", choices=["build"])
+    sys.exit(rebuild() if parser.parse_args().command else self_check.report())

@@ -28,17 +28,17 @@ Shape GlimpseSpec::OutputShape(const Shape& image, const Shape& offsets) const {
   return shape;
 }
 
-Shape GlimpseSpec::ImageShape(const Shape& windows, const Shape& offsets,
+Shape GlimpseSpec::ImageShape(const Shape& glimpses, const Shape& offsets,
                               const std::optional<Shape>& image_size) const {
-  Require(windows.size() >= 4, "the gradient must have rank 4 or 5, got shape ", windows);
+  Require(glimpses.size() >= 4, "the gradient must have rank 4 or 5, got shape ", glimpses);
   if (image_size) {
     Require(image_size->size() == 2, "image_size must have 2 values, got ", *image_size);
     RequireWithin("image_size", *image_size, 0, kMaxElements);
   }
   const Shape sides = image_size.value_or(Shape(2, kUnknown));
-  const Shape image = channels_last ? Shape{windows[0], sides[0], sides[1], windows.back()}
-                                    : Shape{windows[0], windows.end()[-3], sides[0], sides[1]};
-  RequireShape("the gradient", windows, OutputShape(image, offsets));
+  const Shape image = channels_last ? Shape{glimpses[0], sides[0], sides[1], glimpses.back()}
+                                    : Shape{glimpses[0], glimpses.end()[-3], sides[0], sides[1]};
+  RequireShape("the gradient", glimpses, OutputShape(image, offsets));
   return image;
 }
 

@@ -19,15 +19,15 @@ struct GlimpseAxis {
 };
 
 // The image is [images, planes, y.in, x.in, channels], and the result is
-// [images, windows, planes, y.size, x.size, channels], both in scalars.
+// [images, glimpses, planes, y.size, x.size, channels], both in scalars.
 struct GlimpseMap {
-  int64_t images, windows, planes, channels;
+  int64_t images, glimpses, planes, channels;
   GlimpseAxis y, x;
   bool centered, normalized, bilinear;
   Noise noise;
 
   IMGOPS_INLINE int64_t image_row() const { return x.in * channels; }
-  IMGOPS_INLINE int64_t window_row() const { return x.size * channels; }
+  IMGOPS_INLINE int64_t glimpse_row() const { return x.size * channels; }
 };
 
 struct GlimpseSpec {
@@ -39,9 +39,9 @@ struct GlimpseSpec {
 
   // `offsets` is the shape [N, 2] or [N, G, 2].
   Shape OutputShape(const Shape& image, const Shape& offsets) const;
-  // The image that gives windows of shape `windows`.
+  // The image that gives glimpses of shape `glimpses`.
   // `image_size` is absent while shape inference cannot see it.
-  Shape ImageShape(const Shape& windows, const Shape& offsets,
+  Shape ImageShape(const Shape& glimpses, const Shape& offsets,
                    const std::optional<Shape>& image_size) const;
   // For shapes that OutputShape accepted.
   GlimpseMap Map(const Shape& image, const Shape& offsets, Element element) const;

@@ -17,6 +17,8 @@
 #define IMGOPS_NO_UNROLL
 #endif
 
+#define IMGOPS_EXPORT extern "C" __attribute__((visibility("default")))
+
 namespace imgops {
 
 template <class T>

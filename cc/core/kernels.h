@@ -30,13 +30,13 @@ class Kernels {
                      void* image) const = 0;
 
   virtual void Glimpse(const GlimpseMap& map, Scalar scalar, const void* image,
-                       const float* offsets, const int64_t* seed, void* windows) const = 0;
+                       const float* offsets, const int64_t* seed, void* glimpses) const = 0;
   // The adjoint of Glimpse, for floating-point scalars.
-  virtual void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* windows,
+  virtual void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* glimpses,
                            const float* offsets, void* image) const = 0;
-  // The gradient of dot(windows, Glimpse(image, offsets)) by the offsets, when bilinear.
+  // The gradient of dot(glimpses, Glimpse(image, offsets)) by the offsets, when bilinear.
   virtual void GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
-                                  const float* offsets, const int64_t* seed, const void* windows,
+                                  const float* offsets, const int64_t* seed, const void* glimpses,
                                   float* offsets_grad) const = 0;
 };
 

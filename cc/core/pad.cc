@@ -53,7 +53,11 @@ int64_t PaddedSize(int64_t size, const AxisPadding& padding, bool strict) {
             padding.axis, " of size ", size, " ", problem);
   };
   require(std::min(before, after) >= -size, "crop more than the axis holds");
-  require(before + size + after > 0, "leave an empty result");
+  require(before + size + after >= 0, "crop more than the axis holds");
+  if (before + size + after == 0) {
+    require(!strict, "leave an empty result; strict=False lifts the limit");
+    return 0;
+  }
   const int64_t cropped = std::min<int64_t>(before, 0) + size + std::min<int64_t>(after, 0);
   require(mode == PadMode::kConstant || (mode == PadMode::kCircular ? cropped : size) > 0,
           "leave nothing to copy from");
@@ -119,6 +123,10 @@ IndexMap PadSpec::Map(const Shape& image, const Shape& paddings) const {
   axes.reserve(image.size());
   for (int64_t size : image) axes.push_back(Axis::Identity(size));
   for (const AxisPadding& padding : SplitByAxis(*this, image.size(), paddings)) {
+    // Only the gradient of an empty result gets here. No pixel has a reader.
+    if (padding.before + image[padding.axis] + padding.after == 0) {
+      return IndexMap::Separable({Axis::Window(Product(image), 1, 1)});
+    }
     axes[padding.axis] = PaddedAxis(image[padding.axis], padding);
   }
   return IndexMap::Separable(axes);

@@ -8,7 +8,7 @@ namespace {
 
 void RequireValid(const PatchSpec& spec) {
   const size_t rank = spec.kernel.size();
-  Require(rank == 2 || rank == 3, "the kernel must have 2 or 3 sizes, got ", spec.kernel);
+  Require(1 <= rank && rank <= 3, "the kernel must have 1 to 3 sizes, got ", spec.kernel);
   Require(
       spec.strides.size() == rank && spec.dilations.size() == rank && spec.pads.size() == 2 * rank,
       "kernel ", spec.kernel, " does not match strides ", spec.strides, ", dilations ",

@@ -17,11 +17,11 @@ class CpuKernels final : public Kernels {
   void Blend(const IndexMap& map, Element element, const void* values, Blending blending,
              void* image) const override;
   void Glimpse(const GlimpseMap& map, Scalar scalar, const void* image, const float* offsets,
-               const int64_t* seed, void* windows) const override;
-  void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* windows, const float* offsets,
+               const int64_t* seed, void* glimpses) const override;
+  void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* glimpses, const float* offsets,
                    void* image) const override;
   void GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
-                          const float* offsets, const int64_t* seed, const void* windows,
+                          const float* offsets, const int64_t* seed, const void* glimpses,
                           float* offsets_grad) const override;
 
  private:

@@ -18,22 +18,22 @@ void RunLoop(const ThreadPool& pool, Loop loop, const GlimpseInputs& inputs, int
 }  // namespace
 
 void CpuKernels::Glimpse(const GlimpseMap& map, Scalar scalar, const void* image,
-                         const float* offsets, const int64_t* seed, void* windows) const {
+                         const float* offsets, const int64_t* seed, void* glimpses) const {
   RunLoop(pool_, isa_.glimpse_rows, {map, scalar, image, offsets, seed, nullptr},
-          map.images * map.windows * map.planes * map.y.size, map.window_row(), windows);
+          map.images * map.glimpses * map.planes * map.y.size, map.glimpse_row(), glimpses);
 }
 
-void CpuKernels::GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* windows,
+void CpuKernels::GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* glimpses,
                              const float* offsets, void* image) const {
-  RunLoop(pool_, isa_.glimpse_grad_rows, {map, scalar, nullptr, offsets, nullptr, windows},
+  RunLoop(pool_, isa_.glimpse_grad_rows, {map, scalar, nullptr, offsets, nullptr, glimpses},
           map.images * map.planes * map.y.in, map.image_row(), image);
 }
 
 void CpuKernels::GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
-                                    const float* offsets, const int64_t* seed, const void* windows,
+                                    const float* offsets, const int64_t* seed, const void* glimpses,
                                     float* offsets_grad) const {
-  RunLoop(pool_, isa_.offsets_grad, {map, scalar, image, offsets, seed, windows},
-          map.images * map.windows, map.planes * map.y.size * map.window_row(), offsets_grad);
+  RunLoop(pool_, isa_.offsets_grad, {map, scalar, image, offsets, seed, glimpses},
+          map.images * map.glimpses, map.planes * map.y.size * map.glimpse_row(), offsets_grad);
 }
 
 }  // namespace imgops::cpu

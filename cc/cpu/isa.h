@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cc/core/kernels.h"
-#include "cc/cpu/plan.h"
+#include "cc/cpu/plan/row_plan.h"
 
 namespace imgops::cpu {
 
@@ -25,7 +25,7 @@ struct GlimpseInputs {
   const void* image;
   const float* offsets;
   const int64_t* seed;
-  const void* windows;
+  const void* glimpses;
 };
 
 constexpr int kFillPatternBytes = 64;
@@ -38,8 +38,8 @@ struct Isa {
   void (*sum_rows)(const RowBatch&, Scalar);
   void (*blend_rows)(const RowBatch&, Scalar, Blending);
 
-  // The ranges count rows of the output across all its planes; for the offsets, windows.
-  void (*glimpse_rows)(const GlimpseInputs&, int64_t begin, int64_t end, void* windows);
+  // The ranges count rows of the output across all its planes; for the offsets, glimpses.
+  void (*glimpse_rows)(const GlimpseInputs&, int64_t begin, int64_t end, void* glimpses);
   void (*glimpse_grad_rows)(const GlimpseInputs&, int64_t begin, int64_t end, void* image);
   void (*offsets_grad)(const GlimpseInputs&, int64_t begin, int64_t end, float* offsets_grad);
 };

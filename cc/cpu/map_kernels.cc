@@ -5,7 +5,7 @@
 
 #include "cc/cpu/cpu_kernels.h"
 #include "cc/cpu/pages.h"
-#include "cc/cpu/tiling.h"
+#include "cc/cpu/plan/planner.h"
 
 namespace imgops::cpu {
 namespace {
@@ -46,14 +46,14 @@ struct Transfer {
 // Work items are rows, ordered by strip, band and plane, so a thread rarely needs a new table.
 template <class RunRows>
 void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
-              const Tiling& tiling, const RunRows& run_rows) {
-  const int64_t planes = transfer.map.planes, strip_items = planes * tiling.rows();
+              const Planner& planner, const RunRows& run_rows) {
+  const int64_t planes = transfer.map.planes, strip_items = planes * planner.rows();
   const int64_t source_plane_bytes = transfer.source_pixels() * transfer.pixel_bytes();
   const int64_t target_plane_bytes = transfer.target_pixels() * transfer.pixel_bytes();
   const bool try_shuffles = isa.shuffle_bytes > 0 && transfer.direction != Direction::kBlend &&
                             strip_items >= kMinRowsForShuffles;
   const bool fits_cache = transfer.traffic() <= kCacheBytes;
-  RunWorkers(pool, tiling.strips() * strip_items, transfer.traffic(), [&](WorkQueue& queue) {
+  RunWorkers(pool, planner.strips() * strip_items, transfer.traffic(), [&](WorkQueue& queue) {
     RowPlan plan;
     StepList band;
     int64_t planned_strip = -1, planned_band = -1;
@@ -62,15 +62,15 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
         const int64_t strip = item / strip_items, strip_item = item % strip_items;
         if (std::exchange(planned_strip, strip) != strip) {
           plan.Clear();
-          tiling.PlanStrip(strip, &plan.runs);
-          plan.transpose = tiling.AsTranspose();
+          planner.PlanStrip(strip, &plan.runs);
+          plan.transpose = planner.AsTranspose();
           if (try_shuffles) plan.TryShuffles(transfer.lanes(isa), transfer.adds(), fits_cache);
-          plan.ChooseLookahead(tiling.RowPeriod());
+          plan.ChooseLookahead(planner.RowPeriod());
         }
-        const int64_t first_row = strip_item / (planes * tiling.band_rows()) * tiling.band_rows();
-        const int64_t rows = std::min(tiling.band_rows(), tiling.rows() - first_row);
+        const int64_t first_row = strip_item / (planes * planner.band_rows()) * planner.band_rows();
+        const int64_t rows = std::min(planner.band_rows(), planner.rows() - first_row);
         if (std::exchange(planned_band, first_row) != first_row) {
-          tiling.PlanBand(first_row, first_row + rows, &band);
+          planner.PlanBand(first_row, first_row + rows, &band);
         }
         const int64_t band_item = strip_item - first_row * planes;
         const int64_t plane = band_item / rows;
@@ -92,8 +92,8 @@ void Run(const ThreadPool& pool, const Isa& isa, const Transfer& transfer, const
   const int64_t pixels = transfer.map.planes * transfer.target_pixels();
   AskForHugePages(transfer.target, pixels * transfer.pixel_bytes());
   if (transfer.traffic() >= kMinElementsForTables * transfer.element.bytes()) {
-    const Tiling tiling(transfer.map, transfer.element.bytes(), transfer.direction);
-    if (tiling.feasible()) return RunByRow(pool, isa, transfer, tiling, run_rows);
+    const Planner planner(transfer.map, transfer.element.bytes(), transfer.direction);
+    if (planner.feasible()) return RunByRow(pool, isa, transfer, planner, run_rows);
   }
   RunWorkers(pool, pixels, transfer.traffic(), [&](WorkQueue& queue) {
     for (int64_t i, end; queue.Take(&i, &end);) {

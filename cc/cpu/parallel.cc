@@ -13,9 +13,8 @@
 namespace imgops::cpu {
 namespace {
 
-// Waking a thread costs about as much as moving this much.
-constexpr int64_t kMinBytesPerWorker = 256 << 10;
-constexpr int64_t kMinBytesPerRange = 32 << 10;
+// The shortest range is this part of a worker's least traffic, so that all finish together.
+constexpr int64_t kRangesPerWorker = 8;
 // The last ranges are short, so they usually end sooner than a sleeping thread could wake.
 constexpr std::chrono::microseconds kSpinTime{50};
 
@@ -85,8 +84,8 @@ bool WorkQueue::Take(int64_t* begin, int64_t* end) {
 
 void RunWorkers(const ThreadPool& pool, int64_t count, int64_t bytes,
                 const std::function<void(WorkQueue&)>& worker) {
-  const int workers = std::min<int64_t>({pool.size(), count, bytes / kMinBytesPerWorker});
-  const int64_t ranges = workers > 1 ? bytes / kMinBytesPerRange : 1;
+  const int workers = std::min<int64_t>({pool.size(), count, bytes / pool.bytes_per_worker()});
+  const int64_t ranges = workers > 1 ? bytes / pool.bytes_per_worker() * kRangesPerWorker : 1;
   WorkQueue queue(count, CeilDiv(count, ranges), std::max(workers, 1));
   const auto work = [&] {
     const DefaultFloatMode mode;

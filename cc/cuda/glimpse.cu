@@ -1,7 +1,7 @@
 // Glimpse and its gradients on a GPU.
 #include <algorithm>
 
-#include "cc/core/window.h"
+#include "cc/core/glimpse_view.h"
 #include "cc/cuda/cuda_kernels.h"
 #include "cc/cuda/device_map.h"
 #include "cc/cuda/launch.h"
@@ -10,7 +10,7 @@
 namespace imgops::cuda {
 namespace {
 
-// Placing a window costs as much as moving a few packs, so a thread does several rows.
+// Placing a glimpse costs as much as moving a few packs, so a thread does several rows.
 constexpr int kRowsPerThread = 4;
 
 // Shares out a tensor of [items, planes, height, width]: a thread writes one pack in each of its
@@ -70,18 +70,18 @@ template <class T, int kLanes, bool kBilinear, class Index>
 struct GlimpseBody {
   GlimpseMap map;
   RowGrid<T, kLanes, Index> grid;
-  Divisor<Index> windows;
+  Divisor<Index> glimpses;
   const T* image;
   const float* offsets;
   const int64_t* seed;
 
   IMGOPS_INLINE void operator()(Index thread) const {
     const auto share = grid.ShareOf(thread);
-    const Window<Index> window(map, offsets, share.item);
-    const auto view = window.OfImage(image, windows.Quotient(share.item), share.plane, seed);
+    const PlacedGlimpse<Index> glimpse(map, offsets, share.item);
+    const auto view = glimpse.OfImage(image, glimpses.Quotient(share.item), share.plane, seed);
     Pack<T, kLanes> values[kRowsPerThread] = {};
     if constexpr (kBilinear) {
-      const auto corners = window.template Weights<Accumulator<T>>();
+      const auto corners = glimpse.template Weights<Accumulator<T>>();
       grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
         values[n].lane[i] = Narrow<T>(view.BlendAt(corners, row, column));
       });
@@ -104,20 +104,20 @@ template <class T, int kLanes, bool kBilinear, class Index>
 struct GlimpseGradBody {
   GlimpseMap map;
   RowGrid<T, kLanes, Index> grid;
-  const T* windows;
+  const T* glimpses;
   const float* offsets;
 
   IMGOPS_INLINE void operator()(Index thread) const {
     const auto share = grid.ShareOf(thread);
-    const Index count = map.windows;
+    const Index count = map.glimpses;
     Accumulator<T> sums[kRowsPerThread][kLanes] = {};
     IMGOPS_NO_UNROLL
     for (Index g = 0; g < count; ++g) {
-      const Window<Index> window(map, offsets, share.item * count + g);
-      const auto view = window.FromImage(windows, share.plane);
+      const PlacedGlimpse<Index> glimpse(map, offsets, share.item * count + g);
+      const auto view = glimpse.FromImage(glimpses, share.plane);
       const Index left = view.left + share.column;
       if (left >= view.width || left + kLanes + (kBilinear ? view.channels : 0) <= 0) continue;
-      const auto corners = window.template Weights<Accumulator<T>>().Flipped();
+      const auto corners = glimpse.template Weights<Accumulator<T>>().Flipped();
       grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
         sums[n][i] += kBilinear ? view.BlendAt(corners, row, column) : Widen(view.At(row, column));
       });
@@ -129,7 +129,7 @@ struct GlimpseGradBody {
   }
 };
 
-// A team of threads shares each window; its first two threads add up the team's partial sums.
+// A team of threads shares each glimpse; its first two threads add up the team's partial sums.
 template <class T, class Index>
 struct OffsetsGradBody {
   using Wide = Accumulator<T>;
@@ -139,28 +139,28 @@ struct OffsetsGradBody {
 
   GlimpseMap map;
   int team;
-  Divisor<Index> windows_per_image, width;
+  Divisor<Index> glimpses_per_image, width;
   const T* image;
   const float* offsets;
   const int64_t* seed;
-  const T* windows;
+  const T* glimpses;
   float* offsets_grad;
 
-  IMGOPS_INLINE int64_t WindowOf(int64_t block, int thread) const {
+  IMGOPS_INLINE int64_t GlimpseOf(int64_t block, int thread) const {
     return block * (kBlockThreads / team) + thread / team;
   }
 
   IMGOPS_INLINE void Produce(int64_t block, int thread, Shared& shared) const {
-    if (WindowOf(block, thread) >= map.images * map.windows) return;
-    const Index index = WindowOf(block, thread);
-    const Window<Index> window(map, offsets, index);
-    const Corners<Wide> by_y = window.template Weights<Wide>(1, 0);
-    const Corners<Wide> by_x = window.template Weights<Wide>(0, 1);
+    if (GlimpseOf(block, thread) >= map.images * map.glimpses) return;
+    const Index index = GlimpseOf(block, thread);
+    const PlacedGlimpse<Index> glimpse(map, offsets, index);
+    const Corners<Wide> by_y = glimpse.template Weights<Wide>(1, 0);
+    const Corners<Wide> by_x = glimpse.template Weights<Wide>(0, 1);
     const Index plane_size = map.y.size * width;
     Wide sum_y = 0, sum_x = 0;
     for (Index plane = 0; plane < map.planes; ++plane) {
-      const auto view = window.OfImage(image, windows_per_image.Quotient(index), plane, seed);
-      const T* grad = window.FromImage(windows, plane).plane;
+      const auto view = glimpse.OfImage(image, glimpses_per_image.Quotient(index), plane, seed);
+      const T* grad = glimpse.FromImage(glimpses, plane).plane;
       for (Index i = thread % team; i < plane_size; i += team) {
         const Index row = width.Quotient(i), column = i - row * width;
         sum_y += Widen(grad[i]) * view.BlendAt(by_y, row, column);
@@ -173,19 +173,19 @@ struct OffsetsGradBody {
 
   IMGOPS_INLINE void Consume(int64_t block, int thread, const Shared& shared) const {
     const int axis = thread % team;
-    if (axis >= 2 || WindowOf(block, thread) >= map.images * map.windows) return;
+    if (axis >= 2 || GlimpseOf(block, thread) >= map.images * map.glimpses) return;
     Wide sum = 0;
     for (int i = 0; i < team; ++i) sum += shared.partial[axis][thread - axis + i];
-    offsets_grad[2 * WindowOf(block, thread) + axis] = static_cast<float>(sum);
+    offsets_grad[2 * GlimpseOf(block, thread) + axis] = static_cast<float>(sum);
   }
 };
 
-// Whether offsets within a plane, even of a window beside the image, and the count of threads for
+// Whether offsets within a plane, even of a glimpse beside the image, and the count of threads for
 // planes of `height` by `width`, fit in 32 bits.
 bool FitsInt32(const GlimpseMap& map, int64_t items, int64_t height, int64_t width) {
   const int64_t rows = map.y.in + map.y.size + 2, columns = map.x.in + map.x.size + 2;
   const int64_t sheets =
-      map.images * std::max<int64_t>(map.windows, 1) * Max<int64_t>(map.planes, 2);
+      map.images * std::max<int64_t>(map.glimpses, 1) * Max<int64_t>(map.planes, 2);
   return rows <= kInt32Span / columns / std::max<int64_t>(map.channels, 1) &&
          sheets <= kInt32Span &&
          items * map.planes * CeilDiv<int64_t>(height, kRowsPerThread) * width <= kInt32Span;
@@ -211,24 +211,24 @@ void ChooseVariant(const GlimpseMap& map, bool fits_int32, int64_t width, const 
 
 template <class T>
 void LaunchGlimpse(void* stream, bool always_64_bit, const GlimpseMap& map, const T* image,
-                   const float* offsets, const int64_t* seed, void* windows) {
-  const int64_t items = map.images * map.windows, height = map.y.size, width = map.window_row();
+                   const float* offsets, const int64_t* seed, void* glimpses) {
+  const int64_t items = map.images * map.glimpses, height = map.y.size, width = map.glimpse_row();
   const bool fits = !always_64_bit && FitsInt32(map, items, height, width);
-  ChooseVariant<T>(map, fits, width, windows, [&](auto lanes, auto bilinear, auto index) {
+  ChooseVariant<T>(map, fits, width, glimpses, [&](auto lanes, auto bilinear, auto index) {
     const GlimpseBody<T, decltype(lanes)::value, decltype(bilinear)::value, decltype(index)> body{
-        map, {items, map.planes, height, width, windows}, map.windows, image, offsets, seed};
+        map, {items, map.planes, height, width, glimpses}, map.glimpses, image, offsets, seed};
     LaunchThreads(stream, body.grid.threads, body);
   });
 }
 
 template <class T>
-void LaunchGlimpseGrad(void* stream, bool always_64_bit, const GlimpseMap& map, const T* windows,
+void LaunchGlimpseGrad(void* stream, bool always_64_bit, const GlimpseMap& map, const T* glimpses,
                        const float* offsets, void* image) {
   const int64_t height = map.y.in, width = map.image_row();
   const bool fits = !always_64_bit && FitsInt32(map, map.images, height, width);
   ChooseVariant<T>(map, fits, width, image, [&](auto lanes, auto bilinear, auto index) {
     const GlimpseGradBody<T, decltype(lanes)::value, decltype(bilinear)::value, decltype(index)>
-        body{map, {map.images, map.planes, height, width, image}, windows, offsets};
+        body{map, {map.images, map.planes, height, width, image}, glimpses, offsets};
     LaunchThreads(stream, body.grid.threads, body);
   });
 }
@@ -236,32 +236,32 @@ void LaunchGlimpseGrad(void* stream, bool always_64_bit, const GlimpseMap& map, 
 }  // namespace
 
 void CudaKernels::Glimpse(const GlimpseMap& map, Scalar scalar, const void* image,
-                          const float* offsets, const int64_t* seed, void* windows) const {
+                          const float* offsets, const int64_t* seed, void* glimpses) const {
   VisitScalar(scalar, [&](auto value) {
     LaunchGlimpse(stream_, always_64_bit_, map, static_cast<const decltype(value)*>(image), offsets,
-                  seed, windows);
+                  seed, glimpses);
   });
 }
 
-void CudaKernels::GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* windows,
+void CudaKernels::GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* glimpses,
                               const float* offsets, void* image) const {
   VisitFloat(scalar, [&](auto value) {
-    LaunchGlimpseGrad(stream_, always_64_bit_, map, static_cast<const decltype(value)*>(windows),
+    LaunchGlimpseGrad(stream_, always_64_bit_, map, static_cast<const decltype(value)*>(glimpses),
                       offsets, image);
   });
 }
 
 void CudaKernels::GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
-                                     const float* offsets, const int64_t* seed, const void* windows,
-                                     float* offsets_grad) const {
-  const int team = map.y.size * map.window_row() > 2 * kBlockThreads ? kBlockThreads : 32;
-  const int64_t blocks = CeilDiv<int64_t>(map.images * map.windows, kBlockThreads / team);
+                                     const float* offsets, const int64_t* seed,
+                                     const void* glimpses, float* offsets_grad) const {
+  const int team = map.y.size * map.glimpse_row() > 2 * kBlockThreads ? kBlockThreads : 32;
+  const int64_t blocks = CeilDiv<int64_t>(map.images * map.glimpses, kBlockThreads / team);
   const auto launch = [&](auto value, auto index) {
     using T = decltype(value);
     LaunchBlocks(stream_, blocks,
-                 OffsetsGradBody<T, decltype(index)>{map, team, map.windows, map.window_row(),
-                                                     static_cast<const T*>(image), offsets, seed,
-                                                     static_cast<const T*>(windows), offsets_grad});
+                 OffsetsGradBody<T, decltype(index)>{
+                     map, team, map.glimpses, map.glimpse_row(), static_cast<const T*>(image),
+                     offsets, seed, static_cast<const T*>(glimpses), offsets_grad});
   };
   VisitFloat(scalar, [&](auto value) {
     if (always_64_bit_ || !FitsInt32(map, 0, 0, 0)) return launch(value, int64_t{});

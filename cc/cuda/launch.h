@@ -17,19 +17,26 @@ constexpr int kBlockThreads = 256;
 
 #ifdef __CUDACC__
 
+// Spares each thread a copy of the body. GPUs before Volta lack it.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#define IMGOPS_GRID_CONSTANT
+#else
+#define IMGOPS_GRID_CONSTANT __grid_constant__
+#endif
+
 // Blocks per multiprocessor. Left to choose, the compiler spills to fit one more.
 constexpr int kMinBlocks = 3;
 
 template <class Body>
 __global__ void __launch_bounds__(kBlockThreads, kMinBlocks)
-    RunThreads(const __grid_constant__ Body body, int64_t threads) {
+    RunThreads(const IMGOPS_GRID_CONSTANT Body body, int64_t threads) {
   const int64_t thread = int64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
   if (thread < threads) body(thread);
 }
 
 template <class Body>
 __global__ void __launch_bounds__(kBlockThreads, kMinBlocks)
-    RunBlocks(const __grid_constant__ Body body) {
+    RunBlocks(const IMGOPS_GRID_CONSTANT Body body) {
   __shared__ typename Body::Shared shared;
   body.Produce(blockIdx.x, threadIdx.x, shared);
   __syncthreads();
@@ -40,10 +47,11 @@ template <class... Arguments>
 void LaunchChecked(void (*kernel)(Arguments...), void* stream, int64_t blocks,
                    Arguments... arguments) {
   void* pointers[] = {&arguments...};
-  const cudaError_t error = blocks > INT32_MAX
-                                ? cudaErrorInvalidConfiguration
-                                : cudaLaunchKernel(kernel, dim3(blocks), dim3(kBlockThreads),
-                                                   pointers, 0, static_cast<cudaStream_t>(stream));
+  const cudaError_t error =
+      blocks > INT32_MAX
+          ? cudaErrorInvalidConfiguration
+          : cudaLaunchKernel(reinterpret_cast<const void*>(kernel), dim3(blocks),
+                             dim3(kBlockThreads), pointers, 0, static_cast<cudaStream_t>(stream));
   if (error != cudaSuccess) {
     throw std::runtime_error(std::string("CUDA launch failed: ") + cudaGetErrorString(error));
   }

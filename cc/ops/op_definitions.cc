@@ -80,7 +80,7 @@ Shape Folded(const PatchSpec& spec, const Inputs& in) {
   return spec.ImageShape(in.shape(0), in.values("output_size", 1));
 }
 
-Shape Windows(const GlimpseSpec& spec, const Inputs& in) {
+Shape Glimpses(const GlimpseSpec& spec, const Inputs& in) {
   return spec.OutputShape(in.shape(0), in.shape(1));
 }
 
@@ -89,7 +89,7 @@ Shape GlimpsedImage(const GlimpseSpec& spec, const Inputs& in) {
 }
 
 Shape Offsets(const GlimpseSpec& spec, const Inputs& in) {
-  RequireShape("the gradient", in.shape(3), Windows(spec, in));
+  RequireShape("the gradient", in.shape(3), Glimpses(spec, in));
   return in.shape(1);
 }
 
@@ -178,7 +178,7 @@ REGISTER_OP("Imgops>Glimpse")
     .Input("offsets: float")
     .Input("seed: int64")
     .Output("y: T")
-    .ANY_TYPE.GLIMPSE_ATTRIBUTES.SetShapeFn(Infer<GlimpseSpec, Windows>);
+    .ANY_TYPE.GLIMPSE_ATTRIBUTES.SetShapeFn(Infer<GlimpseSpec, Glimpses>);
 
 REGISTER_OP("Imgops>GlimpseGrad")
     .Input("dy: T")

@@ -83,10 +83,10 @@ const int64_t* Seed(const GlimpseSpec& spec, const Invocation& op) {
 
 void Glimpse(const GlimpseSpec& spec, const Invocation& op) {
   const Shape image = op.shape(0), offsets = op.shape(1);
-  const Shape windows = spec.OutputShape(image, offsets);
+  const Shape glimpses = spec.OutputShape(image, offsets);
   const GlimpseMap map = spec.Map(image, offsets, op.element);
   const int64_t* seed = Seed(spec, op);
-  if (void* y = op.Output(windows)) {
+  if (void* y = op.Output(glimpses)) {
     op.kernels.Glimpse(map, op.element.scalar, op.data(0), op.data<float>(1), seed, y);
   }
 }
@@ -154,7 +154,7 @@ REGISTER(GlimpseOffsetsGrad, GlimpseSpec, , HOST(x) HOST(offsets) HOST(seed) HOS
 }  // namespace
 
 // For `python -m tf_imgops`. Null if TF_IMGOPS_ISA names none that this processor has.
-extern "C" __attribute__((visibility("default"))) const char* imgops_instruction_set() {
+IMGOPS_EXPORT const char* imgops_instruction_set() {
   const char* name = nullptr;
   Guard([&] { name = ChosenIsa().name; }).IgnoreError();
   return name;

@@ -53,7 +53,10 @@ Shape Call::ResultShape() const {
 
 Shape Call::ImageShape(const Shape& result) const {
   if (family == Family::kPad) return Pad(*this).ImageShape(result, arguments[0]);
-  const ptrdiff_t count = Min<ptrdiff_t>(image.size() == 5 ? 3 : 2, image.size());
+  const ptrdiff_t count = Min<ptrdiff_t>(image.size() == 5                                 ? 3
+                                         : family == Family::kPatches && image.size() == 3 ? 1
+                                                                                           : 2,
+                                         image.size());
   const auto end = image.end() - (channels_last && image.end() - count > image.begin());
   const Shape size(end - count, end);
   if (family == Family::kResize) return Resize(*this).OutputShape(result, size);

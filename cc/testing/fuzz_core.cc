@@ -79,7 +79,8 @@ class Fuzzer {
                {},
                {}};
     if (drawn.element.scalar >= Scalar::kFloat && OneIn(3)) drawn.element.parts = 2;
-    const int64_t axes = drawn.family == Family::kGlimpse ? 2 : Between(2, 3);
+    const int64_t axes =
+        drawn.family == Family::kGlimpse ? 2 : Between(drawn.family == Family::kPatches ? 1 : 2, 3);
     const int64_t rank = drawn.family == Family::kPad ? Between(0, 8) : axes + 2;
     drawn.image = List(rank, 1, rank > 5 ? 2 : rank > 4 ? 4 : 6, /*dimensions=*/true);
     if (drawn.family == Family::kPad) {
@@ -159,7 +160,7 @@ class Fuzzer {
     };
 
     const auto& isas = cpu::SupportedIsas();
-    const ThreadPerTask pool(1);
+    const ThreadPerTask pool(OneIn(4) ? Between(2, 4) : 1);
     const cpu::CpuKernels cpu(pool, *isas[random_() % isas.size()]);
     const cuda::CudaKernels cuda(nullptr, OneIn(3));
     const Memory on_cpu = run_on(cpu, 0x55), on_cuda = run_on(cuda, 0x33);

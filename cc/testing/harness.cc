@@ -24,11 +24,33 @@ Call Decode(const int64_t* words, int64_t count) {
   return call;
 }
 
+// Stands in for the loops, and notes how they were told to work.
+thread_local std::string noted_plan;
+void NotePlan(const cpu::RowBatch& batch) {
+  const cpu::RowPlan& plan = batch.plan;
+  noted_plan = plan.transpose ? "transpose" : plan.shuffles.steps.empty() ? "runs" : "shuffles";
+}
+
 }  // namespace
 
+// How a processor with shuffles of `vector_bytes` would run a call of Gather or Sum.
+IMGOPS_EXPORT const char* imgops_plan(int vector_bytes, const int64_t* words, int64_t count,
+                                      const Buffers* buffers) {
+  cpu::Isa spy{};
+  spy.shuffle_bytes = vector_bytes;
+  spy.move_rows = [](const cpu::RowBatch& batch, const char*) { NotePlan(batch); };
+  spy.sum_rows = [](const cpu::RowBatch& batch, Scalar) {
+    NotePlan(batch);
+    noted_plan += " that add";
+  };
+  noted_plan = "pixel by pixel";
+  Decode(words, count).Run(cpu::CpuKernels(ThreadPerTask(1), spy), *buffers);
+  return noted_plan.c_str();
+}
+
 // `backend` is "cuda", "cuda64" or an instruction set. Returns an error message, or null.
-extern "C" const char* imgops_run(const char* backend, int threads, const int64_t* words,
-                                  int64_t count, const Buffers* buffers) {
+IMGOPS_EXPORT const char* imgops_run(const char* backend, int threads, const int64_t* words,
+                                     int64_t count, const Buffers* buffers) {
   thread_local std::string message;
   try {
     const std::string name = backend;
@@ -46,7 +68,7 @@ extern "C" const char* imgops_run(const char* backend, int threads, const int64_
 }
 
 // The name of supported instruction set number `index`, or null.
-extern "C" const char* imgops_isa(size_t index) {
+IMGOPS_EXPORT const char* imgops_isa(size_t index) {
   return index < cpu::SupportedIsas().size() ? cpu::SupportedIsas()[index]->name : nullptr;
 }
 

@@ -1,20 +1,19 @@
 # Builds the core without TensorFlow: for the host, for the host under sanitizers, and for a GPU.
 
-CORE_FLAGS := -std=c++17 -I. -fPIC -ffp-contract=off -fno-trapping-math -Wall -Wextra $(WERROR)
+include cc/flags.bzl
+CORE_FLAGS := $(subst ",,$(HOST_FLAGS)) -I. -Wall -Wextra $(WERROR)
 SANITIZE := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 NVCC ?= nvcc
-# As in the package, every architecture is compiled from Turing's PTX.
 GPU_ARCH ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader | head -1 | tr -d .)
-NVCC_FLAGS = -std=c++17 -I. -O3 --fmad=false -Xcompiler -fPIC -lineinfo \
-	-gencode arch=compute_75,code=sm_$(GPU_ARCH)
+NVCC_FLAGS = $(subst ",,$(CUDA_FLAGS)) -I. -lineinfo -arch=sm_$(GPU_ARCH)
 
-CORE_SOURCES := $(wildcard cc/core/*.cc cc/cpu/*.cc) cc/testing/call.cc
+CORE_SOURCES := $(wildcard cc/core/*.cc cc/cpu/*.cc cc/cpu/*/*.cc) cc/testing/call.cc
 CUDA_SOURCES := $(wildcard cc/cuda/*.cu)
 objects = $(patsubst %,build/$(1)/%.o,$(2))
 
 build/host/%.o: %
 	@mkdir -p $(@D)
-	$(CXX) $(CORE_FLAGS) -O3 -MMD -MP -x c++ -c $< -o $@
+	$(CXX) $(CORE_FLAGS) -MMD -MP -x c++ -c $< -o $@
 
 build/sanitized/%.o: %
 	@mkdir -p $(@D)
@@ -34,4 +33,8 @@ build/harness_gpu.so: $(call objects,gpu,$(CUDA_SOURCES)) \
 build/fuzz_core: $(call objects,sanitized,$(CUDA_SOURCES) $(CORE_SOURCES) cc/testing/fuzz_core.cc)
 	$(CXX) $(SANITIZE) -pthread $^ -o $@
 
--include $(wildcard build/*/cc/*/*.d)
+build/race_check: cc/testing/race_check.cc cc/cpu/parallel.cc cc/cpu/parallel.h
+	@mkdir -p $(@D)
+	$(CXX) $(CORE_FLAGS) -O1 -g1 -fsanitize=thread -pthread $(filter %.cc,$^) -o $@
+
+-include $(wildcard build/*/cc/*/*.d build/*/cc/*/*/*.d)

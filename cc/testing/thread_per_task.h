@@ -1,4 +1,4 @@
-// The simplest possible pool.
+// The simplest possible pool. It shares out even tiny calls, so that tests reach every seam.
 #pragma once
 
 #include <thread>
@@ -16,6 +16,7 @@ class ThreadPerTask final : public cpu::ThreadPool {
     for (std::thread& thread : threads_) thread.join();
   }
   int size() const override { return size_; }
+  int64_t bytes_per_worker() const override { return 16; }
   void Schedule(std::function<void()> task) const override {
     threads_.emplace_back(std::move(task));
   }

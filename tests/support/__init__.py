@@ -1,1 +1,1 @@
-"""Test material that needs only NumPy, so that it also runs where TensorFlow is absent."""
+"""Test material. Only running.py and models.py need TensorFlow."""

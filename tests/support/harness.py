@@ -8,6 +8,8 @@ import numpy as np
 
 from tests.support import reference
 
+# The operators that have kernels of their own.
+OPS = ("extract_glimpse", "im2col", "fold", "pad_v3", "resize_nearest")
 FORWARD, ADJOINT, BLEND, BLEND_MEAN, OFFSETS_GRAD = range(5)
 PAD_MODES = ("constant", "edge", "reflect", "symmetric", "circular")
 NOISES = ("zero", "uniform", "gaussian")
@@ -37,6 +39,8 @@ def describe(op, image, result, arguments):
         return Geometry(0, last, image, [get("paddings"), modes, flags])
     if op == "resize_nearest":
         rule = 5 if get("half_pixel_centers") else 4 if get("align_corners", True) else 3
+        if get("data_format") in ("NWC", "NCW"):  # the kernel sees an image of one row
+            image, result = (np.insert(shape, 2 - last, 1) for shape in (image, result))
         size = result[: len(result) - last][-3 if len(result) == 5 else -2 :]
         return Geometry(1, last, image, [size, [rule]])
     if op == "im2col":
@@ -79,18 +83,32 @@ class Library:
 
     def bind(self, backend, geometry, direction, dtype, addresses, threads=1):
         """Returns a function that runs the kernel. `addresses` follow the C++ `Buffers`."""
-        scalar = SCALARS.index(COMPLEX_PARTS.get(dtype, dtype))
-        words = [geometry.family, direction, scalar, 1 + (dtype in COMPLEX_PARTS)]
-        words.append(geometry.channels_last)
-        for values in [geometry.image, *geometry.lists]:
-            words += [len(values), *values]
-        encoded = (ctypes.c_int64 * len(words))(*map(int, words))
-        buffers = (ctypes.c_void_p * 6)(*addresses)
+        call = _encode(geometry, direction, dtype, addresses)
 
         def run():
-            count = ctypes.c_int64(len(words))
-            error = self._library.imgops_run(backend.encode(), threads, encoded, count, buffers)
-            if error:
+            if error := self._library.imgops_run(backend.encode(), threads, *call):
                 raise RuntimeError(error.decode())
 
         return run
+
+    def plan(self, vector_bytes, geometry, direction, dtype, addresses):
+        """How the CPU would go about it."""
+        self._library.imgops_plan.restype = ctypes.c_char_p
+        return self._library.imgops_plan(
+            vector_bytes, *_encode(geometry, direction, dtype, addresses)
+        ).decode()
+
+
+def _encode(geometry, direction, dtype, addresses):
+    scalar = SCALARS.index(COMPLEX_PARTS.get(dtype, dtype))
+    words = [
+        geometry.family,
+        direction,
+        scalar,
+        1 + (dtype in COMPLEX_PARTS),
+        geometry.channels_last,
+    ]
+    for values in [geometry.image, *geometry.lists]:
+        words += [len(values), *values]
+    encoded = (ctypes.c_int64 * len(words))(*map(int, words))
+    return encoded, ctypes.c_int64(len(words)), (ctypes.c_void_p * 6)(*addresses)

@@ -1,6 +1,8 @@
-"""The five operators in plain NumPy, written for clarity. They assume valid arguments."""
+"""The operators in plain NumPy, written for clarity. They assume valid arguments."""
 
 import itertools
+import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -9,6 +11,14 @@ f32 = np.float32
 
 def is_channels_last(data_format):
     return data_format.upper() in ("NWC", "NHWC", "NDHWC", "CHANNELS_LAST")
+
+
+def is_one_image(x, data_format):
+    return x.ndim == 3 and data_format.upper() not in ("NWC", "NCW")
+
+
+def spatial_rank(x, data_format):
+    return 2 if is_one_image(x, data_format) else x.ndim - 2
 
 
 def per_axis(value, rank):
@@ -49,14 +59,30 @@ def pad_v3(
     return x
 
 
-def resize_sources(n, out, align_corners=True, half_pixel_centers=False):
-    i = np.arange(out)
+def nearest_float32(value):
+    """Of a fraction, by the definition: 24 binary digits, and ties to even."""
+    unit = Fraction(2) ** (value.numerator.bit_length() - value.denominator.bit_length() - 24)
+    unit *= 2 if value >= unit * 2**24 else 1
+    return round(value / unit) * unit
+
+
+def resize_sources(n, out, align_corners=True, half_pixel_centers=False, positions=None):
+    """In exact fractions, so that it shares neither code nor arithmetic with the product."""
+    n, out = int(n), int(out)
+    positions = range(out) if positions is None else positions
     if half_pixel_centers:
-        return (2 * i + 1) * n // (2 * out)
-    corner = int(align_corners)
-    ratio = f32(0) if out == 1 else f32(n - corner) / f32(out - corner)
-    t = (ratio * i.astype(f32)).astype(np.float64)
-    return np.minimum(n - 1, (t + corner / 2).astype(np.int64))
+        return [math.floor((i + Fraction(1, 2)) * Fraction(n, out)) for i in positions]
+    if out == 1:
+        return [0]
+    lengths = (n - 1, out - 1) if align_corners else (n, out)
+    ratio = nearest_float32(
+        nearest_float32(Fraction(lengths[0])) / nearest_float32(Fraction(lengths[1]))
+    )
+    places = (
+        nearest_float32(ratio * (i if i < 2**24 else nearest_float32(Fraction(i))))
+        for i in positions
+    )
+    return [min(math.floor(p + Fraction(1, 2) if align_corners else p), n - 1) for p in places]
 
 
 def resize_nearest(
@@ -68,7 +94,7 @@ def resize_nearest(
     data_format="NCHW",
     half_pixel_centers=False,
 ):
-    rank = 3 if x.ndim == 5 else 2
+    rank = spatial_rank(x, data_format)
     first = x.ndim - rank - is_channels_last(data_format)
     size = out_shape if actual_shape is None else actual_shape
     if size is None:
@@ -94,8 +120,11 @@ def window_pads(pads, size, kernel, strides, dilations):
 
 
 def im2col(x, ksizes, strides=1, dilations=1, pads=0, data_format="NCHW"):
+    if is_one_image(x, data_format):
+        return im2col(x[None], ksizes, strides, dilations, pads, data_format)[0]
     if is_channels_last(data_format):
-        return im2col(np.moveaxis(x, -1, 1), ksizes, strides, dilations, pads).transpose(0, 3, 2, 1)
+        columns = im2col(np.moveaxis(x, -1, 1), ksizes, strides, dilations, pads, "NCW")
+        return columns.transpose(0, 3, 2, 1)
     rank = x.ndim - 2
     kernel, strides, dilations = (per_axis(value, rank) for value in (ksizes, strides, dilations))
     x = np.pad(x, [(0, 0), (0, 0), *window_pads(pads, x.shape[2:], kernel, strides, dilations)])
@@ -134,7 +163,7 @@ def fold(
     if x.ndim == 2:
         arguments = (kernel_size, dilation, padding, stride, reduction, weights, data_format)
         return fold(x[None], output_size, *arguments)[0]
-    size = per_axis(output_size, max(np.size(output_size), 2))
+    size = per_axis(output_size, max(np.size(output_size), 2 - (data_format in ("NWC", "NCW"))))
     taps = np.prod(per_axis(kernel_size, len(size)))
     last = is_channels_last(data_format)
     channels = x.shape[-1 if last else 1] // (taps if x.ndim == 3 else 1)

@@ -1,14 +1,13 @@
-"""What the five layers share: config, casting, output shapes and the data_format warning."""
+"""What the layers share: arguments as attributes, config, casting and output shapes."""
 
-import copy
-import types
-import warnings
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tf_imgops import _arguments, _symbolic
+from tf_imgops._runtime import arguments, internals, layout, symbolic
+
+register = keras.saving.register_keras_serializable("tf_imgops")
 
 
 class Default(str):
@@ -18,66 +17,107 @@ class Default(str):
 NCHW, NHWC = Default("NCHW"), Default("NHWC")
 
 
-class OperatorLayer(keras.layers.Layer):
-    """Subclasses pass on their function's arguments, cleaned for JSON, and define `call`."""
+class OperatorLayer(internals.Layer):
+    """Subclasses pass on their function's arguments, as numbers and tuples, and define `call`."""
 
     _second_input_dtype = "int32"
 
-    def __init__(self, arguments: dict[str, Any], data_format: Any, **kwargs: Any) -> None:
+    def __init__(self, given: dict[str, Any], data_format: str | None, **kwargs: Any) -> None:
+        symbolic.require_tensorflow_backend(type(self).__name__)
         # Keras would narrow offsets and scales along with the image.
         casts_image = kwargs.pop("autocast", True)
         super().__init__(autocast=False, **kwargs)
         self._casts_image = casts_image
-        self._allow_non_tensor_positional_args = True
         self._format_unchecked = isinstance(data_format, Default)
-        self.data_format = "NHWC" if _arguments.channels_last(data_format) else "NCHW"
-        # In a namespace, Keras does not mistake these containers for state.
-        self._fixed = types.SimpleNamespace(**arguments, data_format=self.data_format)
+        self.data_format = layout.parse(data_format).name
+        self._argument_names = (*given, "data_format")
+        for name, value in given.items():
+            setattr(self, name, value)
 
     def get_config(self) -> dict[str, Any]:
-        config = {**super().get_config(), **copy.deepcopy(vars(self._fixed))}
+        config = super().get_config()
+        config |= {name: _for_json(getattr(self, name)) for name in self._argument_names}
         return config if self._casts_image else {**config, "autocast": False}
 
-    def compute_output_spec(self, inputs: Any, **keywords: Any) -> keras.KerasTensor:
-        self._check_format()
-        return _symbolic.trace(self.call, inputs, **keywords)
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        if isinstance(config.get("constant_value"), str):
+            config = {**config, "constant_value": complex(config["constant_value"])}
+        return super().from_config(config)
 
-    def compute_output_shape(self, input_shape: Any, like_shape: Any = None) -> _arguments.Shape:
+    def compute_output_spec(self, inputs: Any, **keywords: Any) -> Any:
+        self._check_format()
+        return symbolic.trace(self.call, inputs, **keywords)
+
+    def compute_output_shape(self, input_shape: Any, like_shape: Any = None) -> Any:
         if isinstance(input_shape[0], list | tuple | tf.TensorShape):
             image, second = map(tuple, input_shape)
             inputs = [keras.KerasTensor(image), keras.KerasTensor(second, self._second_input_dtype)]
         else:
             inputs = keras.KerasTensor(tuple(input_shape))
         keywords = {} if like_shape is None else {"like": keras.KerasTensor(tuple(like_shape))}
-        return _symbolic.trace(self.call, inputs, **keywords).shape
+        return keras.tree.map_structure(
+            lambda y: y.shape, symbolic.trace(self.call, inputs, **keywords)
+        )
 
     def _check_format(self) -> None:
-        setting = keras.config.image_data_format()
-        differs = _arguments.channels_last(setting) != (self.data_format == "NHWC")
-        if self._format_unchecked and differs:
-            warnings.warn(
-                f"{type(self).__name__} layer {self.name!r} uses its default data_format "
-                f"{self.data_format!r}, but Keras's layers use {setting!r}. Pass data_format=None "
-                f"to follow Keras, or data_format={self.data_format!r} to keep the default.",
-                stacklevel=2,
+        if self._format_unchecked:
+            layout.warn_if_unlike_keras(
+                f"{type(self).__name__} layer {self.name!r}", self.data_format
             )
         self._format_unchecked = False
 
     def _keywords(self, **changes: Any) -> dict[str, Any]:
-        return vars(self._fixed) | changes
+        return {name: getattr(self, name) for name in self._argument_names} | changes
 
     def _image(self, x: Any) -> tf.Tensor:
-        # Subclassed models make no symbolic call, but their layers have a parent in their path.
-        if self._format_unchecked and "/" in (self.path or ""):
+        if self._format_unchecked and self._has_parent():
             self._check_format()
-        x = _arguments.tensor("the layer's input", x)
+        listed = isinstance(x, list | tuple) and len(x) > 0 and hasattr(x[0], "shape")
+        if listed and self._could_be_a_batch(len(x[0].shape)):
+            raise ValueError(
+                f"{type(self).__name__} got a list of tensors of shape {list(x[0].shape)}. They "
+                "could be several batches, or the items of one batch. Call the layer on each, or "
+                "join them with keras.ops.stack or keras.ops.concatenate."
+            )
+        x = arguments.tensor("the layer's input", x)
         return tf.cast(x, self.compute_dtype) if self._casts_image and x.dtype.is_floating else x
+
+    def _could_be_a_batch(self, rank: int) -> bool:
+        """A list of tensors is stacked, unless each could be an input of its own."""
+        is_batch = rank == 4 or (rank == 3 and layout.parse(self.data_format).signals)
+        return is_batch and self._axes_given() < rank - 1
+
+    def _axes_given(self) -> int:
+        """How many spatial axes the arguments speak of."""
+        values = [getattr(self, name) for name in self._argument_names]
+        return max((len(value) for value in values if isinstance(value, tuple)), default=0)
+
+
+class PairLayer(OperatorLayer):
+    """A layer that is called on images and on positions in them."""
+
+    _positions: str
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(as_inputs(inputs) if is_pair(inputs) else inputs, *args, **kwargs)
+
+    def _image_and_positions(self, inputs: Any) -> tuple[tf.Tensor, Any]:
+        if not isinstance(inputs, list | tuple) or len(inputs) != 2:
+            raise ValueError(f"{type(self).__name__} must be called on [images, {self._positions}]")
+        return self._image(inputs[0]), inputs[1]
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_for_json(item) for item in value]
+    return str(value) if isinstance(value, complex) else value
 
 
 def as_inputs(values: Any) -> list[Any]:
     """Keras refuses a list that mixes tensors with anything else."""
     return [
-        x if isinstance(x, keras.KerasTensor) else _arguments.tensor("a layer's input", x)
+        x if isinstance(x, keras.KerasTensor) else arguments.tensor("a layer's input", x)
         for x in values
     ]
 
@@ -86,10 +126,24 @@ def is_pair(inputs: Any) -> bool:
     return isinstance(inputs, list | tuple) and len(inputs) == 2 and hasattr(inputs[0], "shape")
 
 
-def fixed(name: str, value: Any) -> Any:
-    """A constructor argument as plain Python, since it is saved in the config."""
+def not_a_variable(name: str, value: Any) -> Any:
     if isinstance(value, tf.Variable | keras.Variable):
         raise TypeError(
             f"{name} of a layer is fixed; to train it, use the function in your own layer"
         )
-    return _arguments.plain(name, value)
+    return value
+
+
+def fixed_integers(name: str, value: Any, low: int = 1) -> tuple[int, ...] | None:
+    if value is None:
+        return None
+    integers = arguments.run_time_integers(name, not_a_variable(name, value), low)
+    if integers.tensor is not None:
+        raise ValueError(f"{name} is known only at run time; call the layer on [x, {name}]")
+    return arguments.integers(name, integers.known, low)
+
+
+def fixed_number(name: str, value: Any) -> Any:
+    if value is None:
+        return None
+    return arguments.number(name, arguments.plain(name, not_a_variable(name, value))).item()

@@ -1,0 +1,17 @@
+// Defines the Isa of the instruction set that the including file has chosen.
+#pragma once
+
+#include "cc/cpu/loops/blend.h"
+#include "cc/cpu/loops/glimpse.h"
+#include "cc/cpu/loops/glimpse_gradients.h"
+#include "cc/cpu/loops/move.h"
+#include "cc/cpu/loops/sum.h"
+
+namespace imgops::cpu::IMGOPS_ISA {
+
+extern const Isa kIsa = {kName,           kHasShuffle ? kVectorBytes : 0,
+                         MoveRows,        SumRows,
+                         BlendRows,       GlimpseRows,
+                         GlimpseGradRows, OffsetsGrad};
+
+}  // namespace imgops::cpu::IMGOPS_ISA

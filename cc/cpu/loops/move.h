@@ -1,0 +1,78 @@
+// Executes a RowPlan that moves bytes.
+#pragma once
+
+#include "cc/cpu/loops/rows.h"
+#include "cc/cpu/loops/transpose.h"
+
+IMGOPS_ISA_BEGIN
+
+struct ShuffleLoop {
+  const RowBatch& batch;
+  const char* fill_pattern;
+
+  template <int kRows>
+  IMGOPS_INLINE void Run(const Row* rows) const {
+    batch.plan.whole_words ? Move<kRows, /*kWords=*/true>(rows)
+                           : Move<kRows, /*kWords=*/false>(rows);
+  }
+
+  template <int kRows, bool kWords>
+  IMGOPS_INLINE void Move(const Row* rows) const {
+    const Bytes fill = Load(fill_pattern);
+    const Lookahead ahead(batch, rows[0]);
+    const Steps shuffles(batch.plan.shuffles);
+    const uint8_t* permutation = batch.plan.permutations.data();
+    const int64_t* column = shuffles.sources;
+    const int load_bytes = batch.plan.load_bytes;
+    const char* from[kRows];
+    char* to[kRows];
+    for (int r = 0; r < kRows; ++r) from[r] = rows[r].source(0), to[r] = rows[r].target;
+    for (const Step step : shuffles) {
+      Bytes values[kRows];
+      for (Bytes& value : values) value = fill;
+      for (int i = 0; i < step.count; ++i, ++column, permutation += kVectorBytes) {
+        const Bytes order = Load(permutation);
+        for (int r = 0; r < kRows; ++r) {
+          values[r] = Shuffle<kWords>(values[r], LoadUpTo(from[r] + *column, load_bytes), order);
+          Prefetch(from[r], *column + ahead.source);
+        }
+      }
+      for (int r = 0; r < kRows; ++r) {
+        StoreUpTo(to[r] + step.target, values[r], step.length);
+        Prefetch(to[r], step.target + ahead.target);
+      }
+    }
+  }
+};
+
+void MoveRows(const RowBatch& batch, const char* fill_pattern) {
+  const RowPlan& plan = batch.plan;
+  const Bytes fill = Load(fill_pattern);
+  const Steps runs(plan.runs), shuffles(plan.shuffles);
+  const bool shuffled = kHasShuffle && shuffles.first != shuffles.last;
+  RowGroup<kGroupRows, ShuffleLoop> group(plan, {batch, fill_pattern});
+  ForEachRow(batch, [&](const Row row) __attribute__((always_inline)) {
+    char* const to = row.target;
+    if (row.step->count == 0) {
+      for (const Step step : shuffled ? shuffles : runs) Fill(to + step.target, fill, step.length);
+    } else if (plan.transpose) {
+      TransposeRow(*plan.transpose, row.source(0), to, Lookahead(batch, row));
+      // A fold's windows may stop short of the row's end.
+      if (const Step end = runs.last[-1]; end.count == 0) Fill(to + end.target, fill, end.length);
+    } else if (shuffled) {
+      group.Add(row);
+    } else {
+      const char* const from = row.source(0);
+      for (const Step run : runs) {
+        if (run.count == 0) {
+          Fill(to + run.target, fill, run.length);
+        } else {
+          Copy(to + run.target, from + runs.sources[run.first], run.length);
+        }
+      }
+    }
+  });
+  group.Finish();
+}
+
+IMGOPS_ISA_END

@@ -1,0 +1,38 @@
+// The primitives of bytes.h for any processor, on the compiler's own 16-byte vectors.
+#pragma once
+
+#include "cc/cpu/simd/unmasked.h"
+
+IMGOPS_ISA_BEGIN
+
+constexpr bool kHasShuffle = false;
+
+template <bool kWords>
+Bytes Shuffle(Bytes kept, Bytes, Bytes) {
+  return kept;
+}
+
+Floats WidenHalves(Halves halves) {
+  Floats values = {};
+  for (int i = 0; i < 4; ++i) values[i] = Widen(Half{halves[i]});
+  return values;
+}
+
+Halves NarrowHalves(Floats values) {
+  Halves halves = {};
+  for (int i = 0; i < 4; ++i) halves[i] = Narrow<Half>(values[i]).bits;
+  return halves;
+}
+
+Vector<uint32_t> WidenWords(Halves words) {
+  return __builtin_convertvector(words, Vector<uint32_t>);
+}
+
+template <class V>
+IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
+  char buffer[sizeof(V)] = {};
+  CopyPart<sizeof(V) / 2>(buffer, address, bytes);
+  return Load<V>(buffer);
+}
+
+IMGOPS_ISA_END

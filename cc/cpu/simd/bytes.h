@@ -1,0 +1,51 @@
+// Copies and fills of any length, over the primitives that each instruction set defines:
+//
+//   Shuffle(kept, from, permutation)   from[permutation[i]], or kept[i] for kKeepByte
+//   LoadPart, StorePart, CopyPart      less than a vector, touching no byte beyond it
+//   WidenHalves, NarrowHalves          float16 to float32 and back
+//   WidenWords                         16 bits to 32
+#pragma once
+
+#include "cc/cpu/simd/target.h"
+#include IMGOPS_ISA_PRIMITIVES
+
+IMGOPS_ISA_BEGIN
+
+// How far ahead to prefetch within a long row.
+constexpr int64_t kPrefetchBytes = 2048;
+
+// The address need not be valid.
+IMGOPS_INLINE void Prefetch(const char* address, int64_t offset) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + offset));
+}
+
+// Prefetches the source `ahead` bytes further on.
+IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes, int64_t ahead = kPrefetchBytes) {
+  if (bytes < kVectorBytes) return CopyPart(to, from, bytes);
+  const int64_t last = bytes - kVectorBytes;
+  for (int64_t i = 0; i < last; i += kVectorBytes) {
+    Store(to + i, Load(from + i));
+    Prefetch(from + i, ahead);
+    Prefetch(to + i, kPrefetchBytes);
+  }
+  Store(to + last, Load(from + last));
+}
+
+IMGOPS_INLINE void Fill(char* to, Bytes pattern, int64_t bytes) {
+  if (bytes < kVectorBytes) return StorePart(to, pattern, bytes);
+  const int64_t last = bytes - kVectorBytes;
+  for (int64_t i = 0; i < last; i += kVectorBytes) Store(to + i, pattern);
+  Store(to + last, pattern);
+}
+
+template <class V = Bytes>
+IMGOPS_INLINE V LoadUpTo(const char* address, int64_t bytes) {
+  return bytes == sizeof(V) ? Load<V>(address) : LoadPart<V>(address, bytes);
+}
+
+template <class V>
+IMGOPS_INLINE void StoreUpTo(char* address, V value, int64_t bytes) {
+  bytes == sizeof(V) ? Store(address, value) : StorePart(address, value, bytes);
+}
+
+IMGOPS_ISA_END

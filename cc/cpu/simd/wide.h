@@ -1,0 +1,59 @@
+// Vectors of accumulators.
+#pragma once
+
+#include "cc/cpu/simd/bytes.h"
+
+IMGOPS_ISA_BEGIN
+
+// Moves between values in memory and a vector of their accumulators.
+template <class T>
+struct Wide {
+  using Type = Vector<Accumulator<T>>;
+  using Stored = std::conditional_t<sizeof(T) < sizeof(Accumulator<T>), Halves, Bytes>;
+  static constexpr int kBytes = sizeof(Stored);
+  static constexpr int kLanes = kBytes / sizeof(T);
+
+  IMGOPS_INLINE static Type Read(const char* address, int bytes = kBytes) {
+    const Stored stored = LoadUpTo<Stored>(address, bytes);
+    if constexpr (std::is_same_v<T, Half>) {
+      return WidenHalves(stored);
+    } else if constexpr (std::is_same_v<T, BFloat16>) {
+      return (Type)(WidenWords(stored) << 16);
+    } else {
+      return (Type)stored;
+    }
+  }
+
+  IMGOPS_INLINE static void Write(char* address, Type sums, int bytes = kBytes) {
+    if constexpr (std::is_same_v<T, Half>) {
+      StoreUpTo(address, NarrowHalves(sums), bytes);
+    } else if constexpr (std::is_same_v<T, BFloat16>) {
+      // A NaN here has no low bits, so rounding leaves it a NaN.
+      const auto bits = (Vector<uint32_t>)sums;
+      const auto rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+      StoreUpTo(address, __builtin_convertvector(rounded, Halves), bytes);
+    } else {
+      StoreUpTo(address, (Bytes)sums, bytes);
+    }
+  }
+};
+
+// Calls `visit(i, count)` for each vector's worth of `total` values.
+template <class T, class Visitor>
+IMGOPS_INLINE void ForEachVector(int64_t total, Visitor&& visit) {
+  int64_t i = 0;
+  for (; i + Wide<T>::kLanes <= total; i += Wide<T>::kLanes) visit(i, Wide<T>::kLanes);
+  if (i < total) visit(i, total - i);
+}
+
+template <class T>
+IMGOPS_INLINE auto ReadValues(const T* from, int count) {
+  return Wide<T>::Read(reinterpret_cast<const char*>(from), count * sizeof(T));
+}
+
+template <class T>
+IMGOPS_INLINE void WriteValues(T* to, typename Wide<T>::Type values, int count) {
+  Wide<T>::Write(reinterpret_cast<char*>(to), values, count * sizeof(T));
+}
+
+IMGOPS_ISA_END

@@ -1,0 +1,89 @@
+"""Installs the package as users do, into new environments. These tests download TensorFlow."""
+
+import os
+import shutil
+import sys
+
+import pytest
+
+from tests.support.running import ROOT, run_python
+from tf_imgops._build import tools
+
+pytestmark = pytest.mark.packaging
+OLDEST, NEWEST = (".".join(map(str, version)) for version in (tools.OLDEST, tools.NEWEST))
+USE = "import tf_imgops; print(tf_imgops.pad_v3([1], [1, 0], 7).numpy())"
+NO_COMPILER = {"TF_IMGOPS_NATIVE": "0", "CXX": "false"}
+
+
+class Environment:
+    """An empty one, outside the checkout. It shares the checkout's objects, to save minutes."""
+
+    def __init__(self, folder):
+        self.folder, self.python = folder, folder / "venv/bin/python"
+        run_python("-m", "venv", folder / "venv")
+        (folder / "tf_imgops").mkdir()
+        (folder / "tf_imgops/objects").symlink_to(ROOT / "build/objects")
+        (folder / "work").mkdir()
+
+    def run(self, *arguments, **settings):
+        settings = {"PYTHONPATH": "", "TF_IMGOPS_REQUIRE_NATIVE": "0", **settings}
+        settings["XDG_CACHE_HOME"] = str(self.folder)
+        return run_python(*arguments, cwd=self.folder / "work", python=self.python, **settings)
+
+    def pip(self, *arguments, **settings):
+        self.run("-m", "pip", "install", "--no-compile", *arguments, **settings)
+
+    def uv(self, *arguments, **settings):
+        certificates = {"SSL_CERT_FILE": os.environ["PIP_CERT"]} if "PIP_CERT" in os.environ else {}
+        command = ["-m", "uv", "pip", "install", "--python", self.python, *arguments]
+        run_python(*command, PYTHONPATH="", **certificates, **settings)
+
+    def tensorflows(self):
+        found = self.folder.glob("venv/lib/*/site-packages/tensorflow*.dist-info")
+        return [path.stem for path in found if "gcs_filesystem" not in path.name]
+
+
+@pytest.fixture
+def environment(tmp_path):
+    yield Environment(tmp_path)
+    shutil.rmtree(tmp_path / "venv")
+
+
+def test_the_oldest_tensorflow_is_built_against_and_kept(environment):
+    # In one command, the build cannot see the TensorFlow that it will meet.
+    environment.pip(f"tensorflow-cpu=={OLDEST}.*", "keras==3.5.0", "pytest", ROOT, **NO_COMPILER)
+    (mine,) = environment.tensorflows()
+    assert mine.startswith(f"tensorflow_cpu-{OLDEST}")
+    environment.uv("--reinstall-package", "tf_imgops", ROOT, **NO_COMPILER)
+    assert environment.tensorflows() == [mine]
+    environment.pip(ROOT)
+    assert environment.tensorflows() == [mine]
+    assert f"Built against: TensorFlow {OLDEST}" in environment.run("-m", "tf_imgops").stdout
+
+    shutil.copytree(ROOT / "tests", environment.folder / "work/tests")
+    quick = (
+        "(recorded and eager) or bit_for_bit or faults or third_order or saving or internals"
+        " or arguments_are_passed_on or stored"
+    )
+    folders = [f"tests/{name}" for name in ("ops", "layers", "runtime", "deploy")]
+    environment.run("-m", "pytest", "-qx", *folders, "-k", quick, TF_IMGOPS_REQUIRE_NATIVE="1")
+
+
+def test_an_upgrade_is_mended_by_one_command_without_a_checkout(environment):
+    build = "import sys, setuptools.build_meta as b; b.build_sdist(sys.argv[1])"
+    run_python("-c", build, environment.folder, python=sys.executable)
+    (sdist,) = environment.folder.glob("*.tar.gz")
+    environment.pip(sdist, **NO_COMPILER)
+    (brought,) = environment.tensorflows()
+    assert brought.startswith(f"tensorflow-{NEWEST}")
+    result = environment.run("-c", USE)
+    assert result.stdout == "[7 1]\n"
+    assert "installed without its native library" in result.stderr
+
+    (package,) = environment.folder.glob("venv/lib/*/site-packages/tf_imgops")
+    earlier = (ROOT / "tf_imgops/_build_info.json").read_text().replace(NEWEST, OLDEST)
+    (package / "_build_info.json").write_text(earlier)
+    assert "run: python -m tf_imgops build" in environment.run("-c", USE).stderr
+    report = environment.run("-m", "tf_imgops", "build", TF_IMGOPS_REQUIRE_NATIVE="1").stdout
+    assert "cc/ops/op_kernels.cc" in report
+    assert f"Built against: TensorFlow {NEWEST}" in report

@@ -1,0 +1,228 @@
+"""SavedModels, native and portable, in other processes and other runtimes."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_imgops
+from tests.support import cases, models, reference
+from tests.support.cases import Case
+from tests.support.running import ROOT, SAMPLES, function_of, op_types, over, run_python
+from tests.support.table import OFFSETS
+
+SERVE = """
+import json, sys, tensorflow as tf
+if sys.argv[2] == "import":
+    import tf_imgops
+serve = tf.saved_model.load(sys.argv[1]).signatures["serving_default"]
+batches = json.loads(sys.argv[3])
+print(json.dumps([serve(tf.constant(x)).popitem()[1].numpy().tolist() for x in batches]))
+assert ("tf_imgops" in sys.modules) == (sys.argv[2] == "import")
+"""
+
+
+@pytest.fixture(scope="module")
+def model():
+    return models.five_layer_model()
+
+
+@pytest.fixture(scope="module")
+def native(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("native")
+    model.export(str(path), verbose=False)
+    assert b"Imgops>Fold" in (path / "saved_model.pb").read_bytes()
+    return path
+
+
+def assert_serves(model, path, package):
+    batches = [models.images(n) for n in (1, 3)]
+    output = run_python(
+        "-c", SERVE, path, package, json.dumps([x.tolist() for x in batches])
+    ).stdout
+    for x, found in zip(batches, json.loads(output), strict=True):
+        np.testing.assert_allclose(found, model(x), atol=1e-5)
+
+
+def test_a_native_export_serves_in_a_new_process(model, native):
+    assert_serves(model, native, "import")
+
+
+def test_a_portable_export_serves_without_the_package(model, native, tmp_path):
+    model.predict(models.images(2), verbose=0)
+    tf_imgops.export_portable(model, tmp_path / "new" / "1")
+    assert_serves(model, tmp_path / "new" / "1", "without")
+
+
+def test_a_native_export_serves_from_cxx(model, native, tmp_path):
+    program, folder = tmp_path / "serve", tf.sysconfig.get_lib()
+    flags = [*tf.sysconfig.get_compile_flags(), *tf.sysconfig.get_link_flags()]
+    flags += ["-l:libtensorflow_cc.so.2", f"-Wl,-rpath,{folder}", "-Wl,--allow-shlib-undefined"]
+    subprocess.run(
+        ["c++", "-DNDEBUG", "-w", ROOT / "examples/serve.cc", *flags, "-o", program], check=True
+    )
+    x = models.images(2)
+    command = [program, tf_imgops.library_path(), native, *map(str, x.shape)]
+    text = " ".join(map(str, x.ravel()))
+    output = subprocess.run(command, input=text, capture_output=True, text=True)
+    assert output.returncode == 0, output.stderr
+    np.testing.assert_allclose(np.float32(output.stdout.split()), np.ravel(model(x)), atol=1e-5)
+
+
+def module_for(case):
+    module = tf.Module()
+    inputs = [tf.TensorSpec([None, *case.shape[1:]], name="x")]
+    for name, value in case.positions.items():
+        inputs.append(tf.TensorSpec([None, *value.shape[1:]], value.dtype, name))
+
+    def serve(x, *positions):
+        return function_of(case)(x, **dict(zip(case.positions, positions, strict=True)))
+
+    module.serve = tf.function(serve, input_signature=inputs, autograph=False)
+    return module
+
+
+def run_in_litert(path, inputs):
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(path))
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+    interpreter = pytest.importorskip("ai_edge_litert.interpreter").Interpreter
+    return (
+        interpreter(model_content=converter.convert()).get_signature_runner()(**inputs).popitem()[1]
+    )
+
+
+def run_in_onnx(path, inputs):
+    convert, runtime = pytest.importorskip("tf2onnx.convert"), pytest.importorskip("onnxruntime")
+    loaded = tf.saved_model.load(str(path))
+    serve = loaded.signatures["serving_default"]
+    specs = [serve.structured_input_signature[1][name] for name in inputs]
+    function = tf.function(lambda *x: serve(**dict(zip(inputs, x, strict=True))), autograph=False)
+    session = runtime.InferenceSession(
+        convert.from_function(function, specs, opset=18)[0].SerializeToString()
+    )
+    return session.run(None, inputs)[0]
+
+
+each_runtime = over("run", [run_in_litert, run_in_onnx])
+MORE_PADS = [
+    Case("pad_v3", (2, 2, 3, 4), {"paddings": (2, 1, 0, 2), "mode": mode})
+    for mode in ("edge", "symmetric")
+]
+GATHERED = [
+    Case("im2col", (2, 90, 2), {"ksizes": 40, "pads": 3, "data_format": "NWC"}),
+    Case(
+        "fold",
+        (2, 57, 80),
+        {"output_size": 90, "kernel_size": 40, "padding": 3, "data_format": "NWC"},
+    ),
+]
+
+
+@each_runtime
+@over("case", SAMPLES + MORE_PADS + GATHERED)
+def test_each_operator_converts(run, case, tmp_path):
+    module = module_for(case)
+    tf_imgops.export_portable(module, tmp_path)
+    inputs = {"x": cases.small_values(case.shape, "float32")}
+    inputs |= case.positions
+    expected = reference.forward(case.op, inputs["x"], case.arguments)
+    np.testing.assert_allclose(run(tmp_path, inputs), expected, atol=1e-5)
+
+
+@each_runtime
+@over("noise", ["uniform", "gaussian"])
+def test_unseeded_noise_converts(run, noise, tmp_path):
+    arguments = {"size": (30, 30), "offsets": OFFSETS, "uniform_noise": False, "noise": noise}
+    tf_imgops.export_portable(
+        module_for(Case("extract_glimpse", (2, 1, 1, 1), arguments)), tmp_path
+    )
+    found = run(tmp_path, {"x": np.zeros((2, 1, 1, 1), "float32"), "offsets": OFFSETS})
+    assert abs(found.std() - (1 if noise == "gaussian" else 3**-0.5)) < 0.12
+
+
+@each_runtime
+def test_seeded_noise_does_not_convert(run, tmp_path):
+    arguments = {"size": (3, 3), "offsets": OFFSETS, "seed": 1}
+    tf_imgops.export_portable(
+        module_for(Case("extract_glimpse", (2, 1, 1, 1), arguments)), tmp_path
+    )
+    with pytest.raises(Exception, match="StatelessRandom"):
+        run(tmp_path, {"x": np.zeros((2, 1, 1, 1), "float32"), "offsets": OFFSETS})
+
+
+@each_runtime
+def test_a_whole_model_converts(run, model, tmp_path):
+    tf_imgops.export_portable(model, tmp_path)
+    x = models.images(3)
+    np.testing.assert_allclose(run(tmp_path, {"image": x}), model(x), atol=1e-4)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_failed_export_names_the_function_and_keeps_the_earlier_model(native, tmp_path):
+    tf_imgops.export_portable(module_for(SAMPLES[2]), tmp_path / "model")
+    before = contents(tmp_path)
+    module = tf.Module()
+
+    def traced_too_early(x):
+        return tf_imgops.pad_v3(x, [1, 1])
+
+    module.serve = tf.function(traced_too_early).get_concrete_function(tf.TensorSpec([2]))
+    with pytest.raises(ValueError, match="traced_too_early"):
+        tf_imgops.export_portable(module, tmp_path / "model")
+    with pytest.raises(ValueError, match="native tf_imgops ops remain"):
+        tf_imgops.export_portable(tf.saved_model.load(str(native)), tmp_path / "other")
+    assert contents(tmp_path) == before
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+    tf_imgops.export_portable(module_for(SAMPLES[4]), str(tmp_path / "model"))
+    assert contents(tmp_path) != before
+
+
+def test_other_files_are_never_replaced(model, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(FileExistsError):
+        tf_imgops.export_portable(model, tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_export_arguments_are_passed_on(model, tmp_path):
+    tf_imgops.export_portable(model, tmp_path, "tf_saved_model", False)
+    module = module_for(SAMPLES[2])
+    tf_imgops.export_portable(module, tmp_path, signatures={"patches": module.serve})
+    assert list(tf.saved_model.load(str(tmp_path)).signatures) == ["patches"]
+
+
+@over(
+    "call",
+    [
+        lambda x: tf_imgops.extract_glimpse(x, (5, 5), [[0.1, 0.2]], interpolation="bilinear"),
+        lambda x: tf_imgops.im2col(x, 3, 2, pads=1, data_format="NHWC"),
+        lambda x: tf_imgops.fold(
+            tf.reshape(x, [1, -1, 4]), x.shape[1:3], 2, stride=2, data_format="NHWC"
+        ),
+        lambda x: tf_imgops.pad_v3(x, [2, 2, 2, 2], mode="circular", data_format="NHWC"),
+        lambda x: tf_imgops.resize_nearest(x, scale=1.7, data_format="NHWC"),
+    ],
+)
+def test_the_xla_graph_does_not_grow_with_the_image(call):
+    traced = tf.function(call, jit_compile=True, autograph=False).get_concrete_function
+    small, large = (len(op_types(traced(tf.TensorSpec([1, n, n, 1])))) for n in (16, 2048))
+    assert small == large
+
+
+def test_portable_ends_with_its_block():
+    def is_native():
+        traced = tf.function(lambda: tf_imgops.pad_v3([1], [1, 1])).get_concrete_function()
+        return "Imgops>Pad" in op_types(traced)
+
+    with pytest.raises(KeyError), tf_imgops.portable():  # noqa: PT012
+        with tf_imgops.portable():
+            pass
+        assert not is_native()
+        raise KeyError
+    assert is_native()

@@ -1,0 +1,111 @@
+"""export_portable replaces a model's own files, all of them or none, and nothing else."""
+
+import itertools
+import os
+import shutil
+import sys
+
+import pytest
+import tensorflow as tf
+
+import tf_imgops
+from tf_imgops._deploy import model_folder
+
+MINE = ["notes.txt", "ckpt/1.index", "variables/mine.npy", "assets/mine.txt", "assets.extra/warmup"]
+
+
+def module(value, folder):
+    (folder / f"{value}.txt").write_text("words")
+    model = tf.Module()
+    model.value, model.asset = (
+        tf.Variable(value),
+        tf.saved_model.Asset(str(folder / f"{value}.txt")),
+    )
+    model.serve = tf.function(
+        lambda: tf_imgops.pad_v3([model.value], [value, 0]), input_signature=[]
+    )
+    return model
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+@pytest.fixture
+def target(tmp_path):
+    tf_imgops.export_portable(module(1, tmp_path), tmp_path / "model")
+    for name in MINE:
+        (tmp_path / "model" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "model" / name).write_text(name)
+    return tmp_path / "model"
+
+
+def test_the_folder_and_other_files_stay(target, tmp_path, monkeypatch):
+    target.chmod(0o700)
+    before = target.stat()
+    monkeypatch.chdir(target)
+    tf_imgops.export_portable(module(2, tmp_path), ".")
+    assert (target.stat().st_ino, target.stat().st_mode) == (before.st_ino, before.st_mode)
+    assert all(contents(target)[name] == name.encode() for name in MINE)
+    assert sorted(os.listdir("assets")) == ["2.txt", "mine.txt"]
+    assert tf.saved_model.load(".").serve().numpy().tolist() == [0, 0, 2]
+
+
+def test_a_new_asset_does_not_overwrite_a_file(target, tmp_path):
+    (target / "assets/2.txt").write_text("mine")
+    before = contents(target)
+    with pytest.raises(FileExistsError, match=r"2\.txt"):
+        tf_imgops.export_portable(module(2, tmp_path), target)
+    assert contents(target) == before
+
+
+def interrupter(step):
+    """Raises at the given line, of all that run in model_folder.py."""
+    lines = itertools.count()
+
+    def trace(frame, event, _):
+        if frame.f_code.co_filename != model_folder.__file__:
+            return None
+        if event == "line" and next(lines) == step:
+            raise KeyboardInterrupt
+        return trace
+
+    return trace
+
+
+def test_an_interrupt_at_every_line_leaves_one_whole_model(target, tmp_path):
+    tf_imgops.export_portable(module(2, tmp_path), tmp_path / "new")
+    old, outcomes = contents(target), []
+    new = {name: old[name] for name in MINE} | contents(tmp_path / "new")
+    for step in itertools.count():
+        trial = shutil.copytree(target, tmp_path / str(step))
+        sys.settrace(interrupter(step))
+        try:
+            model_folder.replace(trial, lambda folder: shutil.copytree(tmp_path / "new", folder))
+            break
+        except KeyboardInterrupt:
+            outcomes.append([old, new].index(contents(trial)))
+        finally:
+            sys.settrace(None)
+    assert contents(trial) == new
+    assert outcomes.count(0) > 50
+    assert outcomes.count(1) > 0
+
+
+@pytest.mark.parametrize("errors", [[OSError], [KeyboardInterrupt] * 3, [OSError] * 99])
+def test_a_failing_move_loses_nothing(target, tmp_path, monkeypatch, errors):
+    before, calls, replace = contents(target), itertools.count(-7), os.replace
+
+    def failing(source, destination):
+        if 0 <= (call := next(calls)) < len(errors):
+            raise errors[call]
+        replace(source, destination)
+
+    monkeypatch.setattr(os, "replace", failing)
+    with pytest.raises(errors[0]) as caught:
+        tf_imgops.export_portable(module(2, tmp_path), target)
+    if len(errors) < 99:
+        assert contents(target) == before
+    else:  # not even the way back was open
+        assert "files of the earlier model are in" in str(caught.value)
+        assert set(before.values()) <= set(contents(target).values())

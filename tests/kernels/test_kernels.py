@@ -1,0 +1,111 @@
+"""The C++ kernels without TensorFlow: each instruction set, and the CUDA kernels on the host."""
+
+import pathlib
+
+import numpy as np
+import pytest
+
+from tests.support import cases, harness, kernel_checks, reference
+from tests.support.cases import Case
+from tests.support.kernel_checks import Backend
+
+LIBRARY = harness.Library(pathlib.Path(__file__).parents[2] / "build" / "harness_host.so")
+BACKENDS = [*LIBRARY.instruction_sets(), "cuda", "cuda64"]
+
+each_backend = pytest.mark.parametrize("name", BACKENDS)
+each_op = pytest.mark.parametrize("op", harness.OPS)
+
+
+@each_op
+def test_the_reference_gives_the_recorded_results(op):
+    for case in cases.recorded_cases(op):
+        found = reference.forward(op, case.counting(), case.arguments)
+        np.testing.assert_array_equal(found, case.recorded, err_msg=str(case))
+
+
+@each_backend
+@each_op
+def test_recorded_cases(name, op):
+    kernel_checks.check_all(Backend(LIBRARY, name), cases.recorded_cases(op))
+
+
+@each_backend
+@each_op
+@pytest.mark.parametrize("unaligned", [False, True])
+def test_random_cases(name, op, unaligned):
+    some = cases.random_cases(op, 100, unaligned) + cases.random_cases(op, 15, unaligned, side=70)
+    kernel_checks.check_all(Backend(LIBRARY, name, threads=3, unaligned=unaligned), some)
+
+
+PIXELS = {"centered": False, "normalized": False, "noise": "zero"}
+BEYOND_THE_TABLES = [
+    Case("pad_v3", (2, 50_000), {"paddings": [9000, 3], "mode": "reflect", "strict": False}),
+    Case("pad_v3", (2, 5), {"paddings": [9000, 3], "mode": "edge", "strict": False}),
+    Case("pad_v3", (3, 140_000), {"paddings": [0, 0, 1, 2], "mode": "circular", "strict": False}),
+    Case("pad_v3", (2, 3000, 40), {"paddings": [1, 1, -2, 5], "constant_value": 3}),
+    Case("pad_v3", (70_001, 15, 1), {"paddings": [1, 0, 0, 2]}),
+    Case("resize_nearest", (1, 2, 2, 3), {"out_shape": [20_000, 4]}),
+    Case("resize_nearest", (1, 1, 3, 30_000), {"out_shape": [2, 20_001], "align_corners": False}),
+    Case("im2col", (1, 1, 2, 9010), {"ksizes": [1, 9000], "pads": [0, 2]}),
+    Case("im2col", (2, 1, 1500, 40), {"ksizes": 3, "strides": [1, 2], "dilations": [7, 4]}),
+    Case("im2col", (3, 3, 96, 224), {"ksizes": 16, "strides": 16}),
+    Case("im2col", (2, 3, 70, 150), {"ksizes": 14, "strides": 14, "pads": 1}),
+    Case("im2col", (2, 3, 70, 150), {"ksizes": 14, "strides": 14}),
+    Case("im2col", (2, 3, 70, 150), {"ksizes": [9, 5], "strides": [4, 7]}),
+    Case("extract_glimpse", (1, 3, 3000, 3), {"size": [2, 2900], "offsets": [[1, 1300]], **PIXELS}),
+    Case(
+        "extract_glimpse",
+        (1, 3, 3000, 3),
+        {"size": [2, 2900], "offsets": [[1.5, 1300.25]], "interpolation": "bilinear", **PIXELS},
+    ),
+]
+
+
+@each_backend
+@pytest.mark.parametrize("case", BEYOND_THE_TABLES, ids=lambda case: f"{case.op}{case.shape}")
+def test_axes_longer_than_the_tables(name, case):
+    for dtype in ("float16", "float32"):
+        kernel_checks.check(Backend(LIBRARY, name, threads=2), case, dtype)
+
+
+@each_backend
+@pytest.mark.parametrize("dtype", kernel_checks.FLOATS)
+@pytest.mark.parametrize("noise", ["uniform", "gaussian"])
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
+def test_noise(name, dtype, noise, interpolation):
+    kernel_checks.check_noise(Backend(LIBRARY, name), dtype, noise, interpolation)
+
+
+@each_backend
+def test_float16_conversions_are_exact_for_every_value(name):
+    values = np.arange(1 << 16).astype(np.uint16).view(np.float16)
+    pairs = np.stack([values, np.random.default_rng(0).permutation(values)])
+    geometry = harness.describe("resize_nearest", (1, 1, 1 << 16), (1, 2, 1 << 16), {})
+    found = Backend(LIBRARY, name).run(geometry, harness.ADJOINT, "float16", 1 << 16, result=pairs)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(found, pairs.astype(np.float32).sum(0).astype(np.float16))
+
+
+@pytest.mark.parametrize("op", ["extract_glimpse", "im2col", "pad_v3", "resize_nearest"])
+def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op):
+    rng = np.random.default_rng(0)
+    backends = [Backend(LIBRARY, n, t) for n in LIBRARY.instruction_sets() for t in (1, 2, 8)]
+    for number, case in enumerate(cases.random_cases(op, 24, side=90)):
+        dtype = kernel_checks.FLOATS[number % 4]
+        shape = reference.forward(op, np.zeros(case.shape, np.float32), case.arguments).shape
+        geometry = harness.describe(op, case.shape, shape, case.arguments)
+        offsets = case.arguments.get("offsets")
+        image, result = (
+            kernel_checks.encode(rng.normal(size=s), dtype) for s in (case.shape, shape)
+        )
+        passes = {harness.ADJOINT: case.shape}
+        if op == "im2col":
+            passes[harness.BLEND_MEAN] = case.shape
+        if case.needs_floats:
+            passes |= {harness.FORWARD: shape, harness.OFFSETS_GRAD: offsets.shape}
+        for direction, written in passes.items():
+            inputs = {"image": image, "result": result, "offsets": offsets}
+            results = {
+                b.run(geometry, direction, dtype, written, **inputs).tobytes() for b in backends
+            }
+            assert len(results) == 1, (case, dtype, direction)

@@ -1,0 +1,108 @@
+"""Each of these fails when TensorFlow or Keras changes something that internals.py relies on."""
+
+import keras
+import pytest
+import tensorflow as tf
+
+from tf_imgops._runtime import internals, library
+
+
+def test_autograph_keeps_the_class_of_an_error():
+    class BothError(TypeError, ValueError):
+        __init__ = internals.AUTOGRAPH_SAFE_INIT
+
+    @tf.function
+    def fail():
+        raise BothError("mine")
+
+    with pytest.raises(BothError):
+        fail()
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_tracing_for_xla(jit):
+    nested = tf.function(
+        lambda: tf.cond(tf.random.uniform([]) < 2, internals.tracing_for_xla, lambda: not jit)
+    )
+    assert tf.function(lambda: nested(), jit_compile=jit)() == jit
+    assert not internals.tracing_for_xla()
+
+
+def test_hide_from_autograph():
+    def branch(x):
+        if x > 0:
+            return x
+        return -x
+
+    internals.hide_from_autograph(branch)
+    with pytest.raises(tf.errors.OperatorNotAllowedInGraphError):
+        tf.function(lambda x: branch(x))(tf.constant(1))
+
+
+def test_the_op_that_an_eager_tape_hands_over(monkeypatch):
+    seen, attributes = [], internals.attributes
+    monkeypatch.setattr(
+        internals, "attributes", lambda op, *n: seen.append(op) or attributes(op, *n)
+    )
+    x = tf.ones(2)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = library.ops.imgops_pad(x, [1, 1], 0.0, ["edge"], strict=False)
+    tape.gradient(y, x)
+    assert "strict" in seen[0].attrs
+    assert attributes(seen[0], "strict", "contiguous") == {"strict": False, "contiguous": True}
+    assert [internals.needs_gradient(seen[0], i) for i in (0, 2)] == [True, False]
+
+
+def test_what_is_known_of_a_symbolic_vector():
+    @tf.function(input_signature=[tf.TensorSpec([None, 5, None])], autograph=False)
+    def look(x):
+        assert internals.shape_held_by(tf.shape(x)[1:]).as_list() == [5, None]
+        assert internals.stacked_parts(tf.shape(x)) is None
+        assert tf.get_static_value(internals.stacked_parts(tf.stack([3, tf.size(x)]))[0]) == 3
+
+    look.get_concrete_function()
+
+
+def test_a_sum_over_replicas_gives_up_in_a_nested_function():
+    def sums():
+        inner = tf.function(lambda: internals.sum_over_replicas(tf.ones([])), autograph=False)
+        return inner(), internals.sum_over_replicas(tf.ones([]))
+
+    strategy = tf.distribute.MirroredStrategy(["CPU:0"], tf.distribute.ReductionToOneDevice())
+    assert tf.function(lambda: strategy.run(sums), autograph=False)() == (None, 1)
+
+
+def test_parse_saved_model(tmp_path):
+    tf.saved_model.save(tf.Module(), str(tmp_path))
+    saved = internals.parse_saved_model((tmp_path / "saved_model.pb").read_bytes())
+    assert saved.meta_graphs[0].graph_def.node
+
+
+class Probe(internals.Layer):
+    calls = 0
+
+    def call(self, x, plain=None):
+        self.calls += 1
+        return 2 * x
+
+
+def test_a_layer_takes_plain_values_and_knows_its_parent():
+    alone, inner = Probe(), Probe()
+    alone(tf.ones(1), "text")
+    keras.Sequential([inner])(tf.ones([1, 1]))
+    assert (alone._has_parent(), inner._has_parent()) == (False, True)
+
+
+@pytest.mark.skipif(not hasattr(keras, "RematScope"), reason="this Keras has none")
+def test_a_layer_is_not_rematerialised():
+    x = tf.ones(1)
+    with keras.RematScope("full"):
+        layer = Probe()
+        layer(x)
+        layer.calls = 0
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = layer(x)
+        tape.gradient(y, x)
+    assert layer.calls == 1

@@ -1,0 +1,124 @@
+"""Random valid calls of each operator, as (input shape, arguments). Sides go up to `side`."""
+
+import numpy as np
+
+from tests.support import reference
+
+
+def _image(rng, side, rank):
+    size = [
+        rng.randint(1, (4 * side, side, side if axis == 2 else 5)[rank - 1]) for axis in range(rank)
+    ]
+    batch, channels = rng.choice([1, 2, 3, 9]), rng.choice([1, 1, 2, 3, 3, 4, 8, 17])
+    if rng.random() < 0.5:
+        return (batch, *size, channels), size, "NWC" if rank == 1 else "NHWC"
+    return (batch, channels, *size), size, "NCW" if rank == 1 else "NCHW"
+
+
+def glimpse(rng, side):
+    shape, sides, data_format = _image(rng, side, 2)
+    centered, normalized = rng.random() < 0.5, rng.random() < 0.5
+    offsets_shape = rng.choice([(shape[0], 2), (shape[0], rng.randint(1, 3), 2)])
+    offsets = np.random.default_rng(rng.getrandbits(32)).uniform(-1.2, 1.2, offsets_shape)
+    offsets = offsets if centered else offsets / 2 + 0.5
+    if not normalized:
+        steps = rng.choice([1, 2, 1000])
+        offsets = np.round(offsets * sides * steps) / steps
+    return shape, {
+        "size": [rng.randint(1, side), rng.randint(1, side)],
+        "offsets": offsets.astype(np.float32),
+        "centered": centered,
+        "normalized": normalized,
+        "uniform_noise": False,
+        "noise": "zero",
+        "interpolation": rng.choice(["nearest", "bilinear"]),
+        "data_format": data_format,
+    }
+
+
+def im2col(rng, side):
+    rank = rng.choice([1, 2, 2, 2, 3])
+    shape, size, data_format = _image(rng, side, rank)
+    while True:
+        kernel = [rng.randint(1, (50, 4, 3)[rank - 1]) for _ in size]
+        strides = [rng.choice([1, 1, 2, 3, 4, k, 9]) for k in kernel]
+        dilations = [rng.choice([1, 1, 1, 2, 3]) for _ in size]
+        nested = [[rng.randint(0, 3), rng.randint(0, 3)] for _ in size]
+        pads = rng.choice(["same", "valid", rng.randint(0, 2), nested, [*nested[0], 1][:rank]])
+        pairs = reference.window_pads(pads, size, kernel, strides, dilations)
+        axes = zip(size, pairs, kernel, dilations, strict=True)
+        if all(n + sum(pair) > d * (k - 1) for n, pair, k, d in axes):
+            window = {"ksizes": kernel, "strides": strides, "dilations": dilations, "pads": pads}
+            return shape, {**window, "data_format": data_format}
+
+
+def fold(rng, side):
+    image, window = im2col(rng, side)
+    last = reference.is_channels_last(window["data_format"])
+    shape = n, a, taps, b = reference.im2col(np.zeros(image, bool), **window).shape
+    merged = (n, a, taps * b) if last else (n, a * taps, b)
+    arguments = {
+        "output_size": list(image[1:-1] if last else image[2:]),
+        "kernel_size": window["ksizes"],
+        "dilation": window["dilations"],
+        "padding": window["pads"],
+        "stride": window["strides"],
+        "reduction": rng.choice(["sum", "sum", "mean"]),
+        "data_format": window["data_format"],
+    }
+    if rng.random() < 0.25:
+        weights = [rng.randint(0, 8) / 4 for _ in range(taps)]
+        arguments["weights"] = np.float32(weights).reshape(window["ksizes"])
+    return rng.choice([shape, merged, merged[1:]]), arguments
+
+
+def pad(rng, side):
+    last = rng.random() < 0.4
+    rank = rng.choice([3, 4, 4, 5] if last else [1, 2, 3, 4, 4, 4, 5, 6, 8])
+    shape = [
+        rng.randint(1, side if rank - axis <= 2 + last and rank < 6 else 3) for axis in range(rank)
+    ]
+    if last:
+        shape[-1] = rng.choice([1, 2, 3, 4, 8, 17])
+    choices = ["constant", "edge", "reflect", "symmetric", "circular"]
+    one_mode = rng.choice([None, None, *choices])
+    pairs, modes = [], []
+    for number in range(rng.randint(1, rank - 2 * last)):
+        n = shape[rank - 1 - last - number]
+        widths = [0, 1, rng.randint(-n, 2)] + [rng.randint(0, 2 * n + 2)] * (
+            number < 2 and rank < 6
+        )
+        modes.append(one_mode or rng.choice(choices))
+        while True:
+            before, after = rng.choice(widths), rng.choice(widths)
+            kept = n + min(before, 0) + min(after, 0)
+            if before + n + after > 0 and (kept > 0 or modes[-1] != "circular"):
+                break
+        pairs.append((before, after))
+    contiguous = rng.random() < 0.7
+    arguments = {
+        "paddings": np.ravel(pairs, "C" if contiguous else "F").tolist(),
+        "mode": one_mode or modes,
+        "paddings_contiguous": contiguous,
+        "strict": False,
+        "data_format": "NHWC" if last else "NCHW",
+    }
+    if "constant" in modes and rng.random() < 0.7:
+        arguments["constant_value"] = 1
+    return tuple(shape), arguments
+
+
+def resize(rng, side):
+    shape, size, data_format = _image(rng, side, rng.choice([1, 2, 2, 2, 3]))
+    if len(size) == 2 and rng.random() < 0.2:
+        shape = shape[1:]
+    target = {"out_shape": [rng.choice([n, 2 * n, rng.randint(1, 3 * n)]) for n in size]}
+    if rng.random() < 0.3:
+        scales = [round(rng.uniform(1 / n + 0.01, 3), 2) for n in size]
+        target = {"scale": rng.choice([scales, max(scales)])}
+    return shape, {
+        **target,
+        "align_corners": rng.random() < 0.5,
+        "half_pixel_centers": rng.random() < 0.3,
+        "data_format": data_format,
+    }

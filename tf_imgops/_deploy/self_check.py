@@ -1,0 +1,74 @@
+"""Prints how the package was built, and checks it on every device."""
+
+import ctypes
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+from tf_imgops._build.location import VERSION
+from tf_imgops._ops.glimpse.api import extract_glimpse
+from tf_imgops._ops.pad.api import pad_v3
+from tf_imgops._ops.patches.api import fold, im2col
+from tf_imgops._ops.resize.api import resize_nearest
+from tf_imgops._runtime import form, library
+
+_CHECKS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
+    "extract_glimpse": lambda x: extract_glimpse(
+        x, (5, 4), [[0.3, -0.9], [0.1, 0.2]], True, True, False, "zero", interpolation="bilinear"
+    ),
+    "im2col": lambda x: im2col(x, 3, 2, pads=1),
+    "fold": lambda x: fold(x, (6, 5), 3, reduction="mean"),
+    "pad_v3": lambda x: pad_v3(x, [2, 1, -1, 3], mode="reflect"),
+    "resize_nearest": lambda x: resize_nearest(x, [14, 23]),
+}
+
+
+def _result_and_gradient(call: Callable[[tf.Tensor], tf.Tensor]) -> np.ndarray:
+    x = tf.constant(np.random.default_rng(0).normal(size=(2, 7, 9, 12)), tf.float32)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = call(x)
+    return np.concatenate([np.ravel(y), np.ravel(tape.gradient(y, x, y))])
+
+
+def _passes(device: str) -> bool:
+    """Compares each operator and its gradient on `device` with the portable form on the CPU."""
+    failures = []
+    for name, call in _CHECKS.items():
+        with tf.device("CPU:0"), form.portable():
+            expected = _result_and_gradient(call)
+        try:
+            with tf.device(device):
+                if not np.allclose(_result_and_gradient(call), expected, atol=1e-4):
+                    failures.append(f"{name} gave wrong values")
+        except tf.errors.OpError as error:
+            failures.append(f"{name}: {error.message}")
+    print(f"{device}: {'FAILED, ' + '; '.join(failures) if failures else 'ok'}")
+    return not failures
+
+
+def report() -> int:
+    print(f"tf_imgops {VERSION}, running on TensorFlow {tf.__version__}")
+    if library.problem:
+        print(f"Portable form only: {library.problem}")
+        return 1
+    info = library.build_info
+    loaded = ctypes.CDLL(library.library_path())
+    loaded.imgops_instruction_set.restype = ctypes.c_char_p
+    print(f"Library: {library.library_path()}")
+    print(f"Built against: TensorFlow {info['tensorflow']}")
+    print(f"CPU kernels: {(loaded.imgops_instruction_set() or b'bad TF_IMGOPS_ISA').decode()}")
+    if info["cuda"]:
+        targets = ", ".join(f"sm_{number}" for number in info["architectures"])
+        print(f"CUDA kernels: CUDA {info['cuda']}, for {targets} and PTX")
+    else:
+        print(
+            f"CUDA kernels: not built ({info.get('cuda_problem', 'no nvcc, or TF_IMGOPS_CUDA=0')})"
+        )
+    # Without this, an op that has no GPU kernel would pass by running on the CPU.
+    tf.config.set_soft_device_placement(not info["cuda"])
+    kinds = ["CPU", "GPU"] if info["cuda"] else ["CPU"]
+    devices = [device.name for kind in kinds for device in tf.config.list_logical_devices(kind)]
+    results = [_passes(device) for device in devices]
+    return 0 if all(results) else 1

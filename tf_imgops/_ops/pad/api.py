@@ -1,0 +1,94 @@
+"""pad_v3."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tf_imgops._ops.pad import geometry, portable
+from tf_imgops._ops.pad.geometry import Options
+from tf_imgops._runtime import arguments, form, layout, sizes, symbolic
+from tf_imgops._runtime.arguments import RunTimeInts, Shape, TensorLike
+from tf_imgops._runtime.library import ops
+
+
+@symbolic.operator
+def pad_v3(
+    x: TensorLike,
+    paddings: RunTimeInts,
+    constant_value: TensorLike | None = None,
+    mode: str | Sequence[str] = "constant",
+    paddings_contiguous: bool = True,
+    *,
+    strict: bool = True,
+    data_format: str | None = "NCHW",
+    name: str | None = None,
+) -> tf.Tensor:
+    """Pads or crops the last axes of a tensor.
+
+    >>> tf_imgops.pad_v3([[[1, 2, 3]]], [2, 1], mode="reflect").numpy().tolist()
+    [[[3, 2, 1, 2, 3, 2]]]
+    >>> tf_imgops.pad_v3([1, 2, 3], [-1, 2], mode="circular", strict=False).numpy().tolist()
+    [2, 3, 2, 3]
+
+    Args:
+        x: A tensor of rank 8 or less.
+        paddings: `[before, after, ...]`, beginning with the last axis. A negative value crops.
+            The values may be known only at run time.
+        constant_value: What mode "constant" pads with; 0 by default.
+        mode: "constant", "edge", "reflect", "symmetric" or "circular", or one of them per pair.
+        paddings_contiguous: If False, `paddings` lists every before, and then every after.
+        strict: Keeps MindSpore's limits outside constant mode: rank 3 to 5 (3 or 4 for a mirror),
+            a pair for each spatial axis, and a mirror no wider than its axis. In any mode, it
+            refuses to crop an axis to nothing.
+        data_format: With "NHWC" or "NWC", the pairs skip the last axis and begin with the width.
+            None means Keras's setting.
+        name: A name for the op.
+
+    Returns:
+        The padded tensor.
+    """
+    name, axes = arguments.op_name(name), layout.parse(data_format)
+    options = Options.parse(mode, paddings_contiguous, strict, axes.last)
+    widths = arguments.run_time_integers("paddings", paddings, -arguments.MAX_ARGUMENT)
+    x = arguments.tensor("x", x)
+    constant = None
+    if constant_value is not None:
+        check_constant_is_used(constant_value, options)
+        constant = arguments.fill_value("constant_value", constant_value, x.dtype)
+    one_image, shape = _plan(options, axes, arguments.shape_of("x", x), widths.known)
+
+    x = tf.expand_dims(x, 0) if one_image else x
+    if form.is_native():
+        constant = sizes.constant((), x.dtype) if constant is None else constant
+        y = ops.imgops_pad(x, sizes.of_integers(widths), constant, *options, name=name)
+    else:
+        y = tf.identity(portable.pad(x, widths, constant, options), name)
+    y = sizes.with_shape(y, shape)
+    return tf.squeeze(y, 0) if one_image else y
+
+
+@functools.lru_cache(maxsize=256)
+def _plan(
+    options: Options, axes: layout.Layout, image: Shape, paddings: Shape | None
+) -> tuple[bool, Shape]:
+    """Whether `x` is one [H, W, C] image that needs a batch axis, and the shape with that axis."""
+    one_image = axes.last and axes.is_one_image(len(image))
+    if one_image and paddings is not None and len(paddings) == 4:
+        geometry.check_counts(options._replace(channels_last=False), image, 2)
+    else:
+        one_image &= paddings is None and not options.limited
+    shape = sizes.of_shape((1, *image) if one_image else image)
+    widths = None if paddings is None else sizes.of_shape(paddings)
+    return one_image, geometry.padded(options, shape, widths).static_shape()
+
+
+def check_constant_is_used(value: Any, options: Options) -> None:
+    # In PyTorch, NumPy and tf.pad, the third argument is the mode.
+    if isinstance(value, str) and value.lower() in geometry.MODES:
+        raise TypeError(f"constant_value must be a number, got {value!r}; write mode={value!r}")
+    if "constant" not in options.modes:
+        raise ValueError(
+            f"constant_value must be None for mode {', '.join(options.modes)}, got {value!r}"
+        )

@@ -1,0 +1,1 @@
+"""What all operators share. Nothing here knows any one of them."""

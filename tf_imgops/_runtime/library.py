@@ -1,0 +1,52 @@
+"""Loads the op library."""
+
+import os
+import sys
+import warnings
+from typing import Any
+
+import tensorflow as tf
+
+from tf_imgops._build import location
+
+REBUILD = "python -m tf_imgops build"
+# Python imports the package before it runs that command, which must work whatever is amiss.
+_REBUILDING = sys.argv[:2] == ["-m", "build"] and "tf_imgops" in sys.orig_argv
+
+
+def setting(name: str) -> bool:
+    return os.environ.get(name, "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def _load() -> tuple[Any, str]:
+    """Returns the ops, or None and the reason."""
+    if not build_info:
+        return None, "tf_imgops was installed without its native library"
+    # Loading a library built for another TensorFlow can crash the process, so ask first.
+    if (built_for := build_info["tensorflow"]) != tf.__version__:
+        return None, f"tf_imgops was built for TensorFlow {built_for}, but this is {tf.__version__}"
+    try:
+        return tf.load_op_library(str(folder / location.LIBRARY)), ""
+    except tf.errors.NotFoundError as error:
+        return None, f"the native library of tf_imgops did not load ({error.message})"
+
+
+folder, build_info = location.find(tf.__version__)
+ops: Any
+ops, problem = (None, "") if _REBUILDING else _load()
+if problem:
+    problem += f". To build it for this TensorFlow, run: {REBUILD}"
+    if setting("TF_IMGOPS_REQUIRE_NATIVE"):
+        raise ImportError(problem)
+    warnings.warn(f"{problem}\nUntil then the slower portable form runs.", RuntimeWarning, 2)
+
+
+def library_path() -> str:
+    """The path of the op library, for a program that loads a SavedModel without Python.
+
+    Raises:
+        RuntimeError: if there is no library for this TensorFlow.
+    """
+    if problem:
+        raise RuntimeError(problem)
+    return str(folder / location.LIBRARY)
