@@ -5,11 +5,11 @@ JOBS ?= $(shell nproc)
 BIN := .venv/bin
 RUN := PYTHONPATH=. TF_CPP_MIN_LOG_LEVEL=2 $(BIN)/python
 LIBRARY := tf_imgops/_imgops.so
-CXX_FILES := $(wildcard cc/*/*.h cc/*/*.cc cc/*/*.cu cc/*/*/*.h cc/*/*/*.cc)
+CXX_FILES := $(wildcard cc/*/*.h cc/*/*.cc cc/*/*.cu cc/cpu/*/*.h cc/cpu/*/*.cc)
 # One architecture and its PTX run on every supported GPU, and compile much sooner.
 export TF_IMGOPS_CUDA_ARCHS ?= 75
 
-.PHONY: demo test test-huge test-packaging fuzz bench gpu-check lint format test-programs
+.PHONY: demo test test-huge test-packaging fuzz bench gpu-check handler-check lint format test-programs
 
 demo: $(LIBRARY)
 	$(RUN) examples/demo.py $(ARGS)
@@ -33,10 +33,20 @@ bench: $(LIBRARY) .venv/bench.installed
 bench-%: $(LIBRARY)
 	$(RUN) -m benchmarks.$* $(ARGS)
 
-# Uses the Python on the path, with its NumPy and PyTorch, and installs nothing.
+# Uses the Python on the path, with its NumPy, PyTorch and JAX, and installs nothing.
 gpu-check:
-	$(MAKE) -j$(JOBS) build/harness_gpu.so
+	$(MAKE) -j$(JOBS) build/harness_gpu.so build/handler_gpu.so
 	$(PYTHON) -m benchmarks.gpu_check build/harness_gpu.so $(ARGS)
+	$(PYTHON) -m benchmarks.handler_check build/handler_gpu.so
+
+handler-check: build/handler_host.so
+	build/jax/bin/python -m benchmarks.handler_check build/handler_host.so --host
+
+# Apart from .venv, where TensorFlow and Keras would import it.
+build/jax/installed: | $(BIN)/pip
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(BIN)/pip --python $(@D)/bin/python install -q --no-compile jax
+	touch $@
 
 lint: .venv/demo.installed .venv/lint.installed
 	$(BIN)/ruff check

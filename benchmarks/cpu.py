@@ -11,6 +11,7 @@ from absl import app, flags
 from benchmarks import rows, tensorflow_peers, timing
 
 _RANDOM = flags.DEFINE_integer("random", 0, "Time this many random calls, not the standard ones.")
+_SMALL = flags.DEFINE_bool("small", False, "Time the calls on a batch of one.")
 _SEED = flags.DEFINE_integer("seed", 0, "Chooses the random calls.")
 _MATCH = flags.DEFINE_string("match", "", "Time only the calls whose name holds this text.")
 _CHART = flags.DEFINE_string("chart", None, "Also draw the leads into this picture file.")
@@ -47,6 +48,11 @@ def stock_runs(call: rows.Call, image: tf.Tensor, dy: tf.Tensor | None) -> Runs:
     if call.op == "glimpse":
         return {}  # ExtractGlimpse has no gradient
     return {name: tensorflow_peers.backward(peer, image, dy) for name, peer in peers.items()}
+
+
+def stock_xla_runs(call: rows.Call, image: tf.Tensor, dy: tf.Tensor | None) -> Runs:
+    peers = tensorflow_peers.xla_peers(call).items()
+    return {f"{name} under XLA": tensorflow_peers.compiled(peer, image, dy) for name, peer in peers}
 
 
 def our_run(call: rows.Call, image: tf.Tensor, dy: tf.Tensor, adjoint: bool) -> Callable[[], Any]:
@@ -116,14 +122,18 @@ def draw(table: list[dict[str, Any]], path: str) -> None:
     figure.savefig(path, dpi=100)
 
 
-def main(_: list[str]) -> None:
+def chosen_calls() -> list[rows.Call]:
     calls = rows.random_calls(_RANDOM.value, _SEED.value) if _RANDOM.value else rows.STANDARD
+    if _SMALL.value:
+        calls = rows.SMALL
+    return [call for call in calls if _MATCH.value in call.name]
+
+
+def main(_: list[str]) -> None:
     print(f"{timing.machine()}; TensorFlow {tf.__version__}; times in ms\n")
     print("| row | ours | PyTorch | TensorFlow | copy | lead |\n|---|--:|--:|--:|--:|--:|")
     table = []
-    for measured in timing.in_fresh_processes(
-        measure, [c for c in calls if _MATCH.value in c.name]
-    ):
+    for measured in timing.in_fresh_processes(measure, chosen_calls()):
         for row in measured:
             times = [row[name] for name in ("ours", "PyTorch", "TensorFlow", "copy")]
             cells = [f"{time * 1e3:.2f}" if time else "" for time in times]

@@ -108,6 +108,24 @@ STANDARD = [
 ]
 
 
+# What a server sees: a batch of one, whose larger tensor has about 1 MB.
+SMALL = [
+    _windows("im2col", 3, 1, 1, "NCHW", 1, 32, 28, 28),
+    _windows("im2col", 3, 1, 1, "NHWC", 1, 28, 28, 32),
+    _windows("im2col", 16, 16, 0, "NCHW", 1, 3, 288, 288),
+    _windows("im2col", 16, 16, 0, "NHWC", 1, 288, 288, 3),
+    _windows("fold", 3, 1, 1, "NCHW", 1, 32, 28, 28),
+    _windows("fold", 8, 4, 0, "NHWC", 1, 144, 144, 3),
+    _pad("reflect", 3, "NCHW", 1, 40, 60, 76),
+    _pad("reflect", 3, "NHWC", 1, 288, 288, 3),
+    _pad("edge", 1, "NCHW", 1, 256, 28, 28),
+    _pad("constant", 1, "NCHW", 1, 64, 56, 56),
+    _resize([80, 80], "NCHW", 1, 40, 40, 40),
+    _resize([80, 80], "NHWC", 1, 40, 40, 40),
+    _glimpse(256, "nearest", "NHWC", 1, 320, 320, 3),
+]
+
+
 def _draw(rng: random.Random, op: str) -> Call:
     volume = op != "glimpse" and rng.random() < 0.2
     channels = rng.choice([1, 3, 3, 4, 16, 24, 64, 96, 256])

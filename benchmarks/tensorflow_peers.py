@@ -136,3 +136,18 @@ def backward(function: Peer, x: tf.Tensor, dy: tf.Tensor) -> Callable[[], tf.Ten
         tape.watch(x)
         y = function(x)
     return lambda: tf.convert_to_tensor(tape.gradient(y, x, dy))
+
+
+def compiled(
+    function: Peer, x: tf.Tensor, dy: tf.Tensor | None, traced_first: bool = False
+) -> Callable[[], tf.Tensor]:
+    """The function or, given `dy`, its gradient, of which XLA drops the unused forward pass."""
+
+    def gradient(dy: tf.Tensor) -> tf.Tensor:
+        return backward(function, tf.zeros(x.shape, x.dtype), dy)()
+
+    body, argument = (function, x) if dy is None else (gradient, dy)
+    if traced_first:
+        body = tf.function(body, autograph=False).get_concrete_function(argument)
+    traced = tf.function(body, jit_compile=True, autograph=False).get_concrete_function(argument)
+    return lambda: traced(argument)

@@ -1,56 +1,56 @@
-"""Times the portable form under XLA, beside stock TensorFlow and Keras under XLA."""
+"""Times each row under XLA: as a fresh trace has it, in both forms, and in the best stock ops."""
 
+import contextlib
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from absl import app, flags
+from absl import app
 
+import tf_imgops
 from benchmarks import cpu, rows, tensorflow_peers, timing
 
+COLUMNS = ("without XLA", "fresh trace", "kernels", "portable", "stock")
 
-def compiled(
-    function: tensorflow_peers.Peer, image: tf.Tensor, dy: tf.Tensor | None
-) -> Callable[[], tf.Tensor]:
-    """The function or, given `dy`, its gradient, of which XLA drops the unused forward pass."""
 
-    def gradient(dy: tf.Tensor) -> tf.Tensor:
-        return tensorflow_peers.backward(function, tf.zeros(image.shape, image.dtype), dy)()
-
-    traced = tf.function(function if dy is None else gradient, jit_compile=True, autograph=False)
-    return lambda: traced(image if dy is None else dy)
+def measure(call: rows.Call) -> list[tuple[str, dict[str, float]]]:
+    image, forward = cpu.whole_numbers(call.image, call.dtype), tensorflow_peers.ours(call)
+    dy = cpu.whole_numbers(forward(image).shape, call.dtype)
+    table = []
+    for direction, adjoint in call.directions():
+        label, given = f"{call.name}, {direction}", dy if adjoint else None
+        ours: Any = (forward, image, given)
+        if call.op == "fold":
+            ours = (tensorflow_peers.our_fold(call), dy, None if adjoint else image)
+        runs: dict[str, Callable[[], Any]] = {"without XLA": cpu.our_run(call, image, dy, adjoint)}
+        expected = runs["without XLA"]()
+        for name in COLUMNS[1:4]:
+            with tf_imgops.portable() if name == "portable" else contextlib.nullcontext():
+                runs[name] = tensorflow_peers.compiled(*ours, traced_first=name == "kernels")
+                np.testing.assert_allclose(
+                    cpu.as_floats(runs[name]()), cpu.as_floats(expected), 0.02, 0.05
+                )
+        stock = cpu.agreeing(cpu.stock_xla_runs(call, image, given), expected, label)
+        times = timing.compare(runs | stock)
+        table.append((label, times | {"stock": min((times[name] for name in stock), default=0)}))
+    return table
 
 
 def main(_: list[str]) -> None:
     print(f"{timing.machine()}; TensorFlow {tf.__version__}; times in ms\n")
-    print("| row | ours | best stock form | its time | lead |\n|---|--:|---|--:|--:|")
-    leads = []
-    for call in [call for call in rows.STANDARD if flags.FLAGS.match in call.name]:
-        image, forward = cpu.whole_numbers(call.image, call.dtype), tensorflow_peers.ours(call)
-        dy = cpu.whole_numbers(forward(image).shape, call.dtype)
-        for direction, adjoint in call.directions():
-            label, given = f"{call.name}, {direction}", dy if adjoint else None
-            if call.op == "fold":
-                ours = compiled(tensorflow_peers.our_fold(call), dy, None if adjoint else image)
-            else:
-                ours = compiled(forward, image, given)
-            expected = cpu.our_run(call, image, dy, adjoint)()
-            np.testing.assert_array_equal(ours(), expected)
-            stock = tensorflow_peers.xla_peers(call)
-            peers = cpu.agreeing(
-                {n: compiled(f, image, given) for n, f in stock.items()}, expected, label
-            )
-            times = timing.compare({"ours": ours, **peers})
-            best = min(peers, key=lambda name: times[name], default=None)
-            if best is None:
-                print(f"| {label} | {times['ours'] * 1e3:.2f} | none | | |", flush=True)
-                continue
-            leads.append(times[best] / times["ours"])
-            cells = (
-                f"{times['ours'] * 1e3:.2f} | {best} | {times[best] * 1e3:.2f} | {leads[-1]:.1f}"
-            )
-            print(f"| {label} | {cells} |", flush=True)
-    print(f"\nGeometric mean: {rows.geometric_mean(leads):.2f} (lowest {min(leads):.2f})")
+    print(f"| row | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
+    table = []
+    for measured in timing.in_fresh_processes(measure, cpu.chosen_calls()):
+        for label, times in measured:
+            cells = [f"{times[name] * 1e3:.2f}" if times[name] else "" for name in COLUMNS]
+            print(f"| {label} | {' | '.join(cells)} |", flush=True)
+            table.append(times)
+    print()
+    for name in ("without XLA", "portable", "stock"):
+        ratios = [times[name] / times["fresh trace"] for times in table if times[name]]
+        mean, lowest = rows.geometric_mean(ratios), min(ratios)
+        print(f"A fresh trace against {name}: {mean:.2f} times as fast (lowest {lowest:.2f})")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,11 @@ struct Element {
   }
   int bytes() const { return scalar_bytes() * parts; }
   bool is_float() const { return scalar >= Scalar::kHalf; }
+  // Of the weights that go with a floating-point element.
+  Element real() const { return {Max(scalar, Scalar::kFloat)}; }
+  bool operator==(const Element& other) const {
+    return scalar == other.scalar && parts == other.parts;
+  }
 };
 
 struct Half {

@@ -1,5 +1,7 @@
 #include "cc/cpu/isa.h"
 
+#include <cstdlib>
+
 namespace imgops::cpu {
 
 namespace baseline {
@@ -37,6 +39,12 @@ const Isa& FindIsa(const std::string& name) {
     names += std::string(names.empty() ? "" : ", ") + isa->name;
   }
   throw std::invalid_argument("instruction set '" + name + "' is not one of " + names);
+}
+
+const Isa& ChosenIsa() {
+  static const char* const name = std::getenv("TF_IMGOPS_ISA");
+  static const Isa& isa = FindIsa(name ? name : "");
+  return isa;
 }
 
 }  // namespace imgops::cpu

@@ -50,4 +50,7 @@ const std::vector<const Isa*>& SupportedIsas();
 // The best one for an empty name. Throws std::invalid_argument for one that is not supported.
 const Isa& FindIsa(const std::string& name);
 
+// The one that TF_IMGOPS_ISA names, or else the best.
+const Isa& ChosenIsa();
+
 }  // namespace imgops::cpu

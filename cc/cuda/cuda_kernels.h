@@ -4,16 +4,23 @@
 // is how they are tested on machines without a GPU.
 #pragma once
 
+#include <functional>
+#include <utility>
+
 #include "cc/core/kernels.h"
 
 namespace imgops::cuda {
+
+// Gives so many bytes on the device, which last for the launches of one kernel. It is called once
+// at most.
+using Scratch = std::function<void*(int64_t)>;
 
 class CudaKernels final : public Kernels {
  public:
   // `stream` is a cudaStream_t of the current device. `always_64_bit` lets tests reach, with small
   // tensors, the variants that huge ones take.
-  explicit CudaKernels(void* stream, bool always_64_bit = false)
-      : stream_(stream), always_64_bit_(always_64_bit) {}
+  CudaKernels(void* stream, Scratch scratch, bool always_64_bit = false)
+      : stream_(stream), scratch_(std::move(scratch)), always_64_bit_(always_64_bit) {}
 
   // A failed launch throws std::runtime_error.
   void Gather(const IndexMap& map, Element element, const void* image, const void* fill,
@@ -31,6 +38,7 @@ class CudaKernels final : public Kernels {
 
  private:
   void* stream_;
+  Scratch scratch_;
   bool always_64_bit_;
 };
 

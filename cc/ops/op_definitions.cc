@@ -2,7 +2,7 @@
 // ever gain attributes with defaults.
 #include <optional>
 
-#include "cc/ops/attributes.h"
+#include "cc/ops/bridge.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/shape_inference.h"
 
@@ -41,7 +41,7 @@ template <class Spec, Shape (*kInfer)(const Spec&, const Inputs&)>
 absl::Status Infer(InferenceContext* context) {
   return Guard([&] {
     Spec spec;
-    ReadSpec(context, &spec);
+    ReadSpec(NodeAttributes(context), &spec);
     try {
       std::vector<DimensionHandle> dims;
       for (int64_t size : kInfer(spec, Inputs{context})) dims.push_back(context->MakeDim(size));

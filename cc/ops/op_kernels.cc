@@ -1,162 +1,145 @@
-// Each op checks its inputs with the core's geometry, and then calls one kernel.
-#include "cc/ops/invocation.h"
+// Runs the core's operations on TensorFlow's tensors, thread pool and CUDA stream.
+#include <memory>
+#include <utility>
+
+#include "cc/cpu/cpu_kernels.h"
+#include "cc/ops/bridge.h"
+#include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/platform/threadpool.h"
+
+#ifdef IMGOPS_WITH_CUDA
+#include "cc/cuda/cuda_kernels.h"
+#include "xla/stream_executor/stream.h"
+#endif
 
 namespace imgops::ops {
 namespace {
 
-void Pad(const PadSpec& spec, const Invocation& op) {
-  const Shape image = op.shape(0), paddings = op.values("paddings", 1);
-  const int64_t constants = op.tensor(2).NumElements();
-  Require(constants <= 1 && op.tensor(2).dims() <= 1,
-          "constant_value must be a scalar or have shape [1], got shape ", op.shape(2));
-  if (void* y = op.Output(spec.OutputShape(image, paddings))) {
-    op.kernels.Gather(spec.Map(image, paddings), op.element, op.data(0),
-                      constants ? op.data(2) : nullptr, y);
-  }
-}
+using tensorflow::OpKernelContext;
+using tensorflow::Tensor;
 
-void PadGrad(const PadSpec& spec, const Invocation& op) {
-  const Shape paddings = op.values("paddings", 1), image = spec.ImageShape(op.shape(0), paddings);
-  if (void* dx = op.Output(image)) {
-    op.kernels.Sum(spec.Map(image, paddings), op.element, op.data(0), dx);
+class IntraOpPool final : public cpu::ThreadPool {
+ public:
+  explicit IntraOpPool(OpKernelContext* context)
+      : workers_(*context->device()->tensorflow_cpu_worker_threads()) {}
+  int size() const override { return workers_.num_threads; }
+  void Schedule(std::function<void()> task) const override {
+    workers_.workers->Schedule(std::move(task));
   }
-}
 
-void ResizeNearest(const ResizeSpec& spec, const Invocation& op) {
-  const Shape image = op.shape(0), size = op.values("size", 1);
-  const std::vector<float> scale = op.values<float>("scale", 2);
-  const Shape resized = size.empty() && !scale.empty() ? spec.ScaledShape(image, scale)
-                                                       : spec.OutputShape(image, size);
-  if (void* y = op.Output(resized)) {
-    op.kernels.Gather(spec.Map(image, resized), op.element, op.data(0), nullptr, y);
-  }
-}
-
-void ResizeNearestGrad(const ResizeSpec& spec, const Invocation& op) {
-  const Shape resized = op.shape(0), image = spec.OutputShape(resized, op.values("size", 1));
-  if (void* dx = op.Output(image)) {
-    op.kernels.Sum(spec.Map(image, resized), op.element, op.data(0), dx);
-  }
-}
-
-void Im2Col(const PatchSpec& spec, const Invocation& op) {
-  const Shape image = op.shape(0);
-  if (void* columns = op.Output(spec.ColumnsShape(image))) {
-    op.kernels.Gather(spec.Map(image), op.element, op.data(0), nullptr, columns);
-  }
-}
-
-struct FoldSpec : PatchSpec {
-  bool weighted = false, mean = false, allow_empty = false;
+ private:
+  const tensorflow::DeviceBase::CpuWorkerThreads& workers_;
 };
 
-void ReadSpec(tensorflow::OpKernelConstruction* context, FoldSpec* spec) {
-  ops::ReadSpec(context, static_cast<PatchSpec*>(spec));
-  spec->weighted = Attribute<bool>(context, "weighted");
-  spec->mean = Attribute<bool>(context, "mean");
-  spec->allow_empty = Attribute<bool>(context, "allow_empty");
-}
+class OpInvocation final : public Invocation {
+ public:
+  OpInvocation(OpKernelContext* context, const Kernels& kernels)
+      : context_(context), kernels_(kernels) {}
 
-void Fold(const FoldSpec& spec, const Invocation& op) {
-  const Shape size = op.values("output_size", 1);
-  if (!spec.allow_empty) RequireWithin("output_size", size, 1);
-  const Shape image = spec.ImageShape(op.shape(0), size);
-  const bool blends = spec.weighted || spec.mean;
-  Require(!blends || op.element.is_float(), "a mean or weights need a floating-point input");
-  if (spec.weighted) {
-    RequireShape("weights", op.shape(2), spec.kernel);
-    Require(
-        (op.tensor(2).dtype() == tensorflow::DT_DOUBLE) == (op.element.scalar == Scalar::kDouble),
-        "weights must be float64 for an input of double precision, and else float32");
+  const Kernels& kernels() const override { return kernels_; }
+  Shape shape(int index) const override { return ShapeOf(context_->input(index).shape()); }
+  Element element(int index) const override { return ElementOf(context_->input(index).dtype()); }
+  Shape Sizes(const char* name, int index) const override {
+    return ReadVector<int64_t>(name, context_->input(index));
   }
-  void* y = op.Output(image);
-  if (y == nullptr) return;
-  if (!blends) return op.kernels.Sum(spec.Map(image), op.element, op.data(0), y);
-  op.kernels.Blend(spec.Map(image), op.element, op.data(0),
-                   {spec.weighted ? op.data(2) : nullptr, spec.mean}, y);
-}
-
-const int64_t* Seed(const GlimpseSpec& spec, const Invocation& op) {
-  if (spec.noise != Noise::kZero) RequireShape("seed", op.shape(2), {2});
-  return op.data<int64_t>(2);
-}
-
-void Glimpse(const GlimpseSpec& spec, const Invocation& op) {
-  const Shape image = op.shape(0), offsets = op.shape(1);
-  const Shape glimpses = spec.OutputShape(image, offsets);
-  const GlimpseMap map = spec.Map(image, offsets, op.element);
-  const int64_t* seed = Seed(spec, op);
-  if (void* y = op.Output(glimpses)) {
-    op.kernels.Glimpse(map, op.element.scalar, op.data(0), op.data<float>(1), seed, y);
+  std::vector<float> Factors(const char* name, int index) const override {
+    return ReadVector<float>(name, context_->input(index));
   }
-}
 
-void GlimpseGrad(const GlimpseSpec& spec, const Invocation& op) {
-  const Shape offsets = op.shape(1);
-  const Shape image = spec.ImageShape(op.shape(0), offsets, op.values("image_size", 2));
-  if (void* dx = op.Output(image)) {
-    op.kernels.GlimpseGrad(spec.Map(image, offsets, op.element), op.element.scalar, op.data(0),
-                           op.data<float>(1), dx);
+  void* Output(const Shape& shape, Element) const override {
+    tensorflow::TensorShape checked;
+    Check(tensorflow::TensorShape::BuildTensorShape(shape, &checked));
+    Tensor* output = nullptr;
+    Check(context_->allocate_output(0, checked, &output));
+    return AddressOf(*output);
   }
-}
 
-void GlimpseOffsetsGrad(const GlimpseSpec& spec, const Invocation& op) {
-  Require(spec.bilinear, "only bilinear glimpses have a gradient for their offsets");
-  const Shape image = op.shape(0), offsets = op.shape(1);
-  RequireShape("the gradient", op.shape(3), spec.OutputShape(image, offsets));
-  const int64_t* seed = Seed(spec, op);
-  if (void* d_offsets = op.Output(offsets)) {
-    op.kernels.GlimpseOffsetsGrad(spec.Map(image, offsets, op.element), op.element.scalar,
-                                  op.data(0), op.data<float>(1), seed, op.data(3),
-                                  static_cast<float*>(d_offsets));
+  void* OutputOverInput(bool always) const override {
+    const Tensor& input = context_->input(0);
+    if (always) {
+      context_->set_output(0, input);
+      return AddressOf(input);
+    }
+    Tensor* output = nullptr;
+    Check(context_->forward_input_or_allocate_output({0}, 0, input.shape(), &output));
+    return AddressOf(*output);
   }
+
+ private:
+  static void* AddressOf(const Tensor& tensor) {
+    return tensor.NumElements() > 0 ? tensor.data() : nullptr;
+  }
+  const void* address(int index) const override { return context_->input(index).data(); }
+
+  OpKernelContext* context_;
+  const Kernels& kernels_;
+};
+
+void RunOnHost(const Operation& operation, OpKernelContext* context) {
+  operation(OpInvocation(context, cpu::CpuKernels(IntraOpPool(context), cpu::ChosenIsa())));
 }
 
-// `sizes` marks the inputs that the host reads; `tensors` marks all the rest.
 #ifdef IMGOPS_WITH_CUDA
-std::vector<tensorflow::DataType> DeviceTypes() {
-  using namespace tensorflow;
-  return {DT_BOOL,   DT_INT8, DT_INT16,    DT_INT64, DT_UINT8,  DT_UINT16,    DT_UINT32,
-          DT_UINT64, DT_HALF, DT_BFLOAT16, DT_FLOAT, DT_DOUBLE, DT_COMPLEX64, DT_COMPLEX128};
+void RunOnGpu(const Operation& operation, OpKernelContext* context) {
+  void* stream = context->op_device_context()->stream()->platform_specific_handle().stream;
+  Tensor scratch;
+  const auto allocate = [&](int64_t bytes) {
+    Check(context->allocate_temp(tensorflow::DT_UINT8, {bytes}, &scratch));
+    return scratch.data();
+  };
+  operation(OpInvocation(context, cuda::CudaKernels(stream, allocate)));
 }
-
-// TensorFlow keeps a GPU's int32 tensors on the host, so those take the CPU's kernels.
-#define REGISTER_ON_GPU(op, Spec, sizes, tensors)                                                  \
-  REGISTER_KERNEL_BUILDER(                                                                         \
-      Name("Imgops>" #op).Device(tensorflow::DEVICE_GPU).TypeConstraint("T", DeviceTypes()) sizes, \
-      Op<Spec, op, Memory::kCuda>);                                                                \
-  REGISTER_KERNEL_BUILDER(Name("Imgops>" #op)                                                      \
-                              .Device(tensorflow::DEVICE_GPU)                                      \
-                              .TypeConstraint<int32_t>("T") sizes tensors,                         \
-                          Op<Spec, op, Memory::kHost>)
-#else
-#define REGISTER_ON_GPU(op, Spec, sizes, tensors) static_assert(true)
 #endif
 
-#define REGISTER(op, Spec, sizes, tensors)                                    \
-  REGISTER_KERNEL_BUILDER(Name("Imgops>" #op).Device(tensorflow::DEVICE_CPU), \
-                          Op<Spec, op, Memory::kHost>);                       \
-  REGISTER_ON_GPU(op, Spec, sizes, tensors)
+template <void (*kRun)(const Operation&, OpKernelContext*)>
+class Op final : public tensorflow::OpKernel {
+ public:
+  explicit Op(tensorflow::OpKernelConstruction* context) : OpKernel(context) {
+    OP_REQUIRES_OK(context, Guard([&] {
+                     operation_ = FindOperation(type_string()).bind(NodeAttributes(context));
+                   }));
+  }
 
-// clang-format off
-#define HOST(name) .HostMemory(#name)
-REGISTER(Pad, PadSpec, HOST(paddings), HOST(x) HOST(constant) HOST(y));
-REGISTER(PadGrad, PadSpec, HOST(paddings), HOST(dy) HOST(dx));
-REGISTER(ResizeNearest, ResizeSpec, HOST(size) HOST(scale), HOST(x) HOST(y));
-REGISTER(ResizeNearestGrad, ResizeSpec, HOST(size), HOST(dy) HOST(dx));
-REGISTER(Im2Col, PatchSpec, , HOST(x) HOST(columns));
-REGISTER(Fold, FoldSpec, HOST(output_size), HOST(columns) HOST(weights) HOST(y));
-REGISTER(Glimpse, GlimpseSpec, , HOST(x) HOST(offsets) HOST(seed) HOST(y));
-REGISTER(GlimpseGrad, GlimpseSpec, HOST(image_size), HOST(dy) HOST(offsets) HOST(dx));
-REGISTER(GlimpseOffsetsGrad, GlimpseSpec, , HOST(x) HOST(offsets) HOST(seed) HOST(dy) HOST(d_offsets));
-// clang-format on
+  void Compute(OpKernelContext* context) override {
+    OP_REQUIRES_OK(context, Guard([&] { kRun(operation_, context); }));
+  }
+
+  static void Register(tensorflow::KernelDefBuilder& kernel) {
+    tensorflow::kernel_factory::OpKernelRegistrar(
+        kernel.Build(), "imgops::Op",
+        [](tensorflow::OpKernelConstruction* context) -> OpKernel* { return new Op(context); });
+  }
+
+ private:
+  Operation operation_;
+};
+
+[[maybe_unused]] const bool registered = [] {
+  using namespace tensorflow;
+  for (const OperationKind& kind : OperationKinds()) {
+    Op<RunOnHost>::Register(KernelDefBuilder(kind.name).Device(DEVICE_CPU));
+#ifdef IMGOPS_WITH_CUDA
+    // TensorFlow keeps a GPU's int32 tensors on the host, so those take the CPU's kernels.
+    KernelDefBuilder on_device(kind.name), int32(kind.name);
+    for (const char* name : kind.sizes) on_device.HostMemory(name), int32.HostMemory(name);
+    for (const char* name : kind.tensors) int32.HostMemory(name);
+    Op<RunOnHost>::Register(int32.Device(DEVICE_GPU).TypeConstraint("T", DT_INT32));
+    Op<RunOnGpu>::Register(
+        on_device.Device(DEVICE_GPU)
+            .TypeConstraint("T", {DT_BOOL, DT_INT8, DT_INT16, DT_INT64, DT_UINT8, DT_UINT16,
+                                  DT_UINT32, DT_UINT64, DT_HALF, DT_BFLOAT16, DT_FLOAT, DT_DOUBLE,
+                                  DT_COMPLEX64, DT_COMPLEX128}));
+#endif
+  }
+  return true;
+}();
 
 }  // namespace
 
 // For `python -m tf_imgops`. Null if TF_IMGOPS_ISA names none that this processor has.
 IMGOPS_EXPORT const char* imgops_instruction_set() {
   const char* name = nullptr;
-  Guard([&] { name = ChosenIsa().name; }).IgnoreError();
+  Guard([&] { name = cpu::ChosenIsa().name; }).IgnoreError();
   return name;
 }
 

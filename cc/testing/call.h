@@ -18,6 +18,7 @@ struct Buffers {
   const float* offsets;
   const int64_t* seed;
   float* offsets_grad;
+  void* scratch;  // for CUDA: 32 bytes for each glimpse or crop
 };
 
 // The lists in `arguments`, by family:

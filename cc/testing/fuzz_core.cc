@@ -149,7 +149,8 @@ class Fuzzer {
     const int64_t seed[] = {Number(0, 9), Number(0, 9)};
     const Buffers buffers{
         image.data(),   result.data(), extra.empty() ? nullptr : extra.data(),
-        offsets.data(), seed,          reinterpret_cast<float*>(offsets_grad.data())};
+        offsets.data(), seed,          reinterpret_cast<float*>(offsets_grad.data()),
+        nullptr};
     Memory& output = call.pass == Pass::kForward       ? result
                      : call.pass == Pass::kOffsetsGrad ? offsets_grad
                                                        : image;
@@ -162,7 +163,9 @@ class Fuzzer {
     const auto& isas = cpu::SupportedIsas();
     const ThreadPerTask pool(OneIn(4) ? Between(2, 4) : 1);
     const cpu::CpuKernels cpu(pool, *isas[random_() % isas.size()]);
-    const cuda::CudaKernels cuda(nullptr, OneIn(3));
+    Memory scratch;
+    const auto allocate = [&](int64_t bytes) { return (scratch = Memory(bytes, 0x77)).data(); };
+    const cuda::CudaKernels cuda(nullptr, allocate, OneIn(3));
     const Memory on_cpu = run_on(cpu, 0x55), on_cuda = run_on(cuda, 0x33);
     ++run;
     if (!glimpse || !call.arguments[3][2])

@@ -56,7 +56,8 @@ IMGOPS_EXPORT const char* imgops_run(const char* backend, int threads, const int
     const std::string name = backend;
     const Call call = Decode(words, count);
     if (name == "cuda" || name == "cuda64") {
-      call.Run(cuda::CudaKernels(/*stream=*/nullptr, name == "cuda64"), *buffers);
+      const auto scratch = [&](int64_t) { return buffers->scratch; };
+      call.Run(cuda::CudaKernels(/*stream=*/nullptr, scratch, name == "cuda64"), *buffers);
     } else {
       call.Run(cpu::CpuKernels(ThreadPerTask(threads), cpu::FindIsa(name)), *buffers);
     }

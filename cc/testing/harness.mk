@@ -30,6 +30,19 @@ build/harness_gpu.so: $(call objects,gpu,$(CUDA_SOURCES)) \
 		$(call objects,host,$(CORE_SOURCES) cc/testing/harness.cc)
 	$(NVCC) -shared $^ -o $@
 
+# The handler of XLA's custom calls, against the headers of the JAX that $(1) imports.
+handler = $(CXX) $(CORE_FLAGS) -c cc/xla/handler.cc -o $@.o \
+	-isystem $$($(1) -c 'import jax; print(jax.ffi.include_dir())')
+
+build/handler_host.so: cc/xla/handler.cc $(call objects,host,$(CORE_SOURCES)) build/jax/installed
+	$(call handler,build/jax/bin/python)
+	$(CXX) -shared -pthread $@.o $(filter %.o,$^) -o $@
+
+build/handler_gpu.so: cc/xla/handler.cc $(call objects,gpu,$(CUDA_SOURCES)) \
+		$(call objects,host,$(CORE_SOURCES))
+	$(call handler,$(PYTHON)) -DIMGOPS_WITH_CUDA
+	$(NVCC) -shared $@.o $(filter %.o,$^) -o $@
+
 build/fuzz_core: $(call objects,sanitized,$(CUDA_SOURCES) $(CORE_SOURCES) cc/testing/fuzz_core.cc)
 	$(CXX) $(SANITIZE) -pthread $^ -o $@
 

@@ -19,7 +19,13 @@ while [ $# -gt 1 ]; do [ "$1" = -o ] && echo made > "$2"; shift; done; true
 
 @pytest.fixture
 def fake(tmp_path, monkeypatch):
-    for name in ("TF_IMGOPS_CUDA", "TF_IMGOPS_CUDA_ARCHS", "TF_IMGOPS_WERROR", "CXXFLAGS"):
+    for name in (
+        "TF_IMGOPS_CUDA",
+        "TF_IMGOPS_CUDA_ARCHS",
+        "TF_IMGOPS_WERROR",
+        "TF_IMGOPS_XLA",
+        "CXXFLAGS",
+    ):
         monkeypatch.delenv(name, raising=False)
 
     def make(variable, says, then=""):
@@ -71,6 +77,12 @@ def test_an_unusable_nvcc_gives_a_cpu_build(
     with pytest.raises(tools.BuildError, match=reason):
         build(tmp_path)
     assert (tmp_path / "out" / location.LIBRARY).exists()
+
+
+def test_the_library_for_xla_may_fail_to_build(fake, tmp_path):
+    fake("CXX", "g++ 12", 'case "$*" in *lowering.cc*) echo error: no such header; exit 1;; esac')
+    assert build(tmp_path)[0]["xla_problem"] == "error: no such header"
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {location.LIBRARY, location.INFO}
 
 
 def test_objects_are_reused_until_the_compiler_or_its_flags_change(fake, tmp_path, monkeypatch):

@@ -58,7 +58,9 @@ def test_the_oldest_tensorflow_is_built_against_and_kept(environment):
     assert environment.tensorflows() == [mine]
     environment.pip(ROOT)
     assert environment.tensorflows() == [mine]
-    assert f"Built against: TensorFlow {OLDEST}" in environment.run("-m", "tf_imgops").stdout
+    report = environment.run("-m", "tf_imgops").stdout
+    assert f"Built against: TensorFlow {OLDEST}" in report
+    assert "under XLA: ok" in report
 
     shutil.copytree(ROOT / "tests", environment.folder / "work/tests")
     quick = (

@@ -49,12 +49,12 @@ def test_random_cases_and_their_gradients(mode, op):
         np.testing.assert_allclose(dx, expected, 0, tolerance, err_msg=str(case))
 
 
-@over("mode", ["eager", "portable eager", "portable graph", "xla"])
+@over("mode", ["eager", "portable eager", "portable graph", "xla", "kernels in xla"])
 @over("case", [case for case in FIRST_SAMPLES if case.only_moves])
 def test_values_move_bit_for_bit(mode, case):
     for dtype in ["bool", *INTEGERS, *FLOATS]:
         x = cases.random_bits(case.shape, tf.as_dtype(dtype).as_numpy_dtype)
-        if mode == "xla" and dtype == "bfloat16":
+        if "xla" in mode and dtype == "bfloat16":
             # XLA's CPU backend holds bfloat16 as float32, and does not keep the payload of a NaN.
             x = np.where(np.isnan(x), np.array(np.inf, x.dtype), x)
         found, expected = run(mode, case, x), reference.forward(case.op, x, case.arguments)
@@ -62,7 +62,7 @@ def test_values_move_bit_for_bit(mode, case):
         assert found.tobytes() == expected.tobytes(), dtype
 
 
-@over("mode", ["eager", "portable eager", "xla"])
+@over("mode", ["eager", "portable eager", "xla", "kernels in xla"])
 @each_sample
 def test_sums_in_every_dtype(mode, case):
     for dtype in FLOATS + INTEGERS * (case.op == "fold" and not case.needs_floats):

@@ -28,6 +28,26 @@ def test_tracing_for_xla(jit):
     assert not internals.tracing_for_xla()
 
 
+def test_an_export_traces_anew_and_says_so(tmp_path):
+    seen, module = [], tf.Module()
+    module.serve = tf.function(
+        lambda: seen.append(internals.tracing_for_export()), input_signature=[]
+    )
+    module.serve()
+    tf.saved_model.save(module, str(tmp_path))
+    assert seen[:2] == [False, True]
+
+
+def test_eagerly():
+    def value():
+        with internals.eagerly():
+            return tf.add(1, 2).numpy()
+
+    assert tf.function(value, autograph=False)() == 3
+    with tf.Graph().as_default():
+        assert value() == 3
+
+
 def test_hide_from_autograph():
     def branch(x):
         if x > 0:

@@ -54,10 +54,25 @@ def test_a_damaged_library_falls_back_too(copy):
     assert "did not load" in result.stderr
 
 
+def test_without_the_library_for_xla_the_rest_works(copy):
+    (copy / "tf_imgops/_imgops_xla.so").write_bytes(b"not a library")
+    script = """
+import sys, tensorflow as tf, tf_imgops
+from tf_imgops._deploy import self_check
+columns = tf.function(lambda x: tf_imgops.im2col(x, 3), jit_compile=True)
+assert tf.reduce_sum(columns(tf.ones([1, 1, 202, 202]))) == 9 * 200**2
+sys.exit(self_check.report())
+"""
+    output = run_python("-c", script, cwd=copy, PYTHONPATH=str(copy)).stdout
+    assert "Kernels inside XLA: did not load" in output
+    assert "CPU:0: ok" in output
+
+
 def test_the_self_check():
     output = run_python("-m", "tf_imgops").stdout
     assert f"Built against: TensorFlow {tf.__version__}" in output
     assert "CPU:0: ok" in output
+    assert "CPU:0 under XLA: ok" in output
 
 
 def symbols(kind):

@@ -111,4 +111,4 @@ def _encode(geometry, direction, dtype, addresses):
     for values in [geometry.image, *geometry.lists]:
         words += [len(values), *values]
     encoded = (ctypes.c_int64 * len(words))(*map(int, words))
-    return encoded, ctypes.c_int64(len(words)), (ctypes.c_void_p * 6)(*addresses)
+    return encoded, ctypes.c_int64(len(words)), (ctypes.c_void_p * 7)(*addresses)

@@ -18,10 +18,11 @@ ROOT = pathlib.Path(__file__).parents[2]
 SAMPLES = [Case(op, *sample) for op, row in OPERATORS.items() for sample in row.samples]
 FIRST_SAMPLES = [Case(op, *row.samples[0]) for op, row in OPERATORS.items()]
 
-# A "graph" knows only the ranks. "xla" is traced with static shapes, "xla graph" without.
+# A "graph" knows only the ranks. "xla" is traced with static shapes, "xla graph" without. Both are
+# portable; "kernels in xla" compiles an earlier, native trace.
 NATIVE_MODES = ["eager", "graph"]
 EAGER_AND_GRAPH = [*NATIVE_MODES, "portable eager", "portable graph"]
-MODES = [*EAGER_AND_GRAPH, "xla", "xla graph"]
+MODES = [*EAGER_AND_GRAPH, "xla", "xla graph", "kernels in xla"]
 
 
 def over(name, values):
@@ -40,7 +41,8 @@ each_form = over("form", ["native", "portable"])
 
 
 def in_form(name):
-    return tf_imgops.portable() if "portable" in name else contextlib.nullcontext()
+    portable = "portable" in name or name == "xla"
+    return tf_imgops.portable() if portable else contextlib.nullcontext()
 
 
 def function_of(case):
@@ -81,10 +83,15 @@ def run(mode, case, x, dy=None):
             }
             if "output_size" in specs:  # its length tells images from volumes
                 specs["output_size"] = tf.TensorSpec.from_tensor(tensors["output_size"])
-            call = tf.function(call, jit_compile="xla" in mode, autograph=False)
+            call = tf.function(call, jit_compile=mode.startswith("xla"), autograph=False)
             call = call.get_concrete_function(specs)
             native = [name for name in op_types(call) if name.startswith("Imgops>")]
-            assert OPERATORS[case.op].native_op in native if mode == "graph" else not native
+            if mode in ("graph", "kernels in xla"):
+                assert OPERATORS[case.op].native_op in native
+            else:
+                assert not native
+            if mode == "kernels in xla":
+                call = tf.function(call, jit_compile=True, autograph=False)
         results = [value.numpy() for value in call(tensors)]
     return results[0] if dy is None else results
 

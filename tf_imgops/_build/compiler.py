@@ -18,6 +18,7 @@ from .tools import NEWEST, OLDEST, SUPPORTED, BuildError, Cuda, TensorFlow, run,
 
 # An installed package holds the sources; in a checkout they lie beside it.
 ROOT = location.PACKAGE if (location.PACKAGE / "cc").is_dir() else location.PACKAGE.parent
+_XLA_NEEDS = ("highwayhash", "farmhash_archive/src")
 KERNELS = ("cc/core/*.cc", "cc/cpu/**/*.cc")
 
 
@@ -39,11 +40,15 @@ class Compiler:
     def _command(self, source: Path) -> list[str]:
         if source.suffix == ".cu":
             return self._device
-        if source.parts[1] != "ops":
+        if source.parts[1] not in ("ops", "xla"):
             return self._host
         # As system headers, TensorFlow's raise no warnings. Its version keeps stale objects out.
         glue = [re.sub("^-I", "-isystem", flag) for flag in self._tensorflow.compile_flags]
         glue += [f"-DIMGOPS_TENSORFLOW={self._tensorflow.version}"]
+        if source.parts[1] == "xla":
+            folders = [f"{self._tensorflow.headers}/external/{name}" for name in _XLA_NEEDS]
+            glue += [f"-isystem{folder}" for folder in folders] + ["-idirafter", "cc/xla/missing"]
+            glue += ["-O1", "-fpermissive"]  # the headers are slow to optimise, and written for clang
         return self._host + glue + ["-DIMGOPS_WITH_CUDA"] * bool(self._cuda)
 
     def _compile(self, source: Path) -> Path:
@@ -60,9 +65,9 @@ class Compiler:
             partial.replace(target)
         return target
 
-    def library(self, target: Path, *patterns: str) -> None:
-        """Links the sources that match `patterns` with the kernels."""
-        patterns = (*["cc/cuda/*.cu"] * bool(self._cuda), *patterns, *KERNELS)
+    def library(self, target: Path, pattern: str, *more_libraries: str) -> None:
+        """Links the sources that match `pattern` with the kernels."""
+        patterns = (*["cc/cuda/*.cu"] * bool(self._cuda), pattern, *KERNELS)
         sources = [path.relative_to(ROOT) for p in patterns for path in sorted(ROOT.glob(p))]
         objects, started = [], time.monotonic()
         pool = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
@@ -76,7 +81,7 @@ class Compiler:
         # The CUDA runtime goes before TensorFlow, whose GPU build exports another version of it.
         libraries = [*(self._cuda.link_flags() if self._cuda else []), *self._tensorflow.link_flags]
         flags = shlex.split(f"{os.environ.get('CXXFLAGS', '')} {os.environ.get('LDFLAGS', '')}")
-        run(*self._cxx, *flags, "-shared", *objects, *libraries, "-pthread", "-o", str(target))
+        run(*self._cxx, *flags, "-shared", *objects, *libraries, *more_libraries, "-pthread", "-o", str(target))
 
 
 def _included(source: Path, seen: set[Path]) -> set[Path]:
@@ -105,6 +110,16 @@ def _build_into(folder: Path, tensorflow: TensorFlow, objects: Path) -> dict[str
         cuda, info["cuda_problem"] = None, _went_without("the CUDA kernels", error)
     if not cuda:
         Compiler(tensorflow, None, objects).library(folder / location.LIBRARY, "cc/ops/*.cc")
+    try:
+        if setting("TF_IMGOPS_XLA") is False:
+            info["xla_problem"] = "TF_IMGOPS_XLA=0"
+        else:
+            target, needs = folder / location.XLA_LIBRARY, "-l:libtensorflow_cc.so.2"
+            Compiler(tensorflow, cuda, objects).library(target, "cc/xla/*.cc", needs)
+    except BuildError as error:
+        if setting("TF_IMGOPS_XLA"):
+            raise
+        info["xla_problem"] = _went_without("the kernels for XLA", error)
     return info | {"cuda": cuda and cuda.version, "architectures": cuda and cuda.architectures}
 
 

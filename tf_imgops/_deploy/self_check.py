@@ -11,8 +11,9 @@ from tf_imgops._ops.glimpse.api import extract_glimpse
 from tf_imgops._ops.pad.api import pad_v3
 from tf_imgops._ops.patches.api import fold, im2col
 from tf_imgops._ops.resize.api import resize_nearest
-from tf_imgops._runtime import form, library
+from tf_imgops._runtime import form, gpu, library
 
+_SHAPE = (2, 7, 9, 12)
 _CHECKS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
     "extract_glimpse": lambda x: extract_glimpse(
         x, (5, 4), [[0.3, -0.9], [0.1, 0.2]], True, True, False, "zero", interpolation="bilinear"
@@ -25,14 +26,14 @@ _CHECKS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
 
 
 def _result_and_gradient(call: Callable[[tf.Tensor], tf.Tensor]) -> np.ndarray:
-    x = tf.constant(np.random.default_rng(0).normal(size=(2, 7, 9, 12)), tf.float32)
+    x = tf.constant(np.random.default_rng(0).normal(size=_SHAPE), tf.float32)
     with tf.GradientTape() as tape:
         tape.watch(x)
         y = call(x)
     return np.concatenate([np.ravel(y), np.ravel(tape.gradient(y, x, y))])
 
 
-def _passes(device: str) -> bool:
+def _passes(device: str, under_xla: bool = False) -> bool:
     """Compares each operator and its gradient on `device` with the portable form on the CPU."""
     failures = []
     for name, call in _CHECKS.items():
@@ -40,11 +41,18 @@ def _passes(device: str) -> bool:
             expected = _result_and_gradient(call)
         try:
             with tf.device(device):
+                if under_xla:
+                    traced = tf.function(call, autograph=False).get_concrete_function(
+                        tf.TensorSpec(_SHAPE)
+                    )
+                    call = tf.function(traced, jit_compile=True, autograph=False)
                 if not np.allclose(_result_and_gradient(call), expected, atol=1e-4):
                     failures.append(f"{name} gave wrong values")
         except tf.errors.OpError as error:
             failures.append(f"{name}: {error.message}")
-    print(f"{device}: {'FAILED, ' + '; '.join(failures) if failures else 'ok'}")
+    print(
+        f"{device}{' under XLA' * under_xla}: {'FAILED, ' + '; '.join(failures) if failures else 'ok'}"
+    )
     return not failures
 
 
@@ -66,9 +74,19 @@ def report() -> int:
         print(
             f"CUDA kernels: not built ({info.get('cuda_problem', 'no nvcc, or TF_IMGOPS_CUDA=0')})"
         )
+    if library.xla_problem:
+        print(f"Kernels inside XLA: {library.xla_problem}; under XLA the portable form runs")
+    else:
+        print(
+            f"Kernels inside XLA: loaded{'' if form.xla_runs_kernels() else ', but not chosen here'}"
+        )
+    if not gpu.is_trusted():
+        return 1
     # Without this, an op that has no GPU kernel would pass by running on the CPU.
     tf.config.set_soft_device_placement(not info["cuda"])
     kinds = ["CPU", "GPU"] if info["cuda"] else ["CPU"]
     devices = [device.name for kind in kinds for device in tf.config.list_logical_devices(kind)]
     results = [_passes(device) for device in devices]
+    if not library.xla_problem:
+        results.append(_passes("CPU:0", under_xla=True))
     return 0 if all(results) else 1

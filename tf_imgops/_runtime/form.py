@@ -2,12 +2,18 @@
 
 import contextlib
 import contextvars
+import math
 from collections.abc import Iterator
 
 import tensorflow as tf
 
-from tf_imgops._runtime import internals, library
+from tf_imgops._runtime import gpu, internals, library
+from tf_imgops._runtime.arguments import Shape
 
+# Below this, a custom call saves no time. It also keeps shapes and the like, whose values XLA may
+# need while it compiles, in stock ops.
+_MIN_XLA_ELEMENTS = 1 << 14
+_USUAL_BATCH = 8
 _portable = contextvars.ContextVar("portable", default=False)
 _open_blocks: list[None] = []  # one item for each `portable()` that any thread is in
 
@@ -38,7 +44,28 @@ def _asked_for_portable() -> bool:
     )
 
 
-def is_native() -> bool:
+def is_native(x: tf.Tensor, result: Shape, fuses: bool = False) -> bool:
+    """For a call on a batch `x`. `fuses` says that XLA merges the portable form into its neighbours."""
     if library.ops is None or (_open_blocks and _asked_for_portable()):
         return False
-    return not internals.tracing_for_xla()
+    if not internals.tracing_for_xla():
+        return gpu.is_trusted()
+    # A size that is unknown here may depend on data, which a custom call allows only for the batch.
+    shapes = [tuple(x.shape), result]
+    if fuses or any(None in shape[1:] for shape in shapes):
+        return False
+    elements = max(
+        math.prod(n if n is not None else _USUAL_BATCH for n in shape) for shape in shapes
+    )
+    return elements >= _MIN_XLA_ELEMENTS and xla_runs_kernels()
+
+
+def xla_runs_kernels() -> bool:
+    """Whether a fresh trace for XLA may hold native ops."""
+    # What is exported with jit_compile=True must be served without the library for XLA.
+    if library.xla_problem or internals.tracing_for_export():
+        return False
+    accelerators = {device.device_type for device in tf.config.list_logical_devices()} - {"CPU"}
+    if accelerators == {"GPU"} and library.setting("TF_IMGOPS_XLA_ON_GPU"):
+        return bool(library.build_info["cuda"]) and gpu.is_trusted()
+    return not accelerators

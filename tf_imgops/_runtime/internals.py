@@ -4,12 +4,14 @@ tests/runtime/test_internals.py has a test for each, which fails when it changes
 is cc/xla/lowering.cc.
 """
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow.python.saved_model import save_context
 
 # AutoGraph turns an error into a StagingError, unless its class has this very constructor.
 AUTOGRAPH_SAFE_INIT = Exception.__init__
@@ -18,6 +20,18 @@ AUTOGRAPH_SAFE_INIT = Exception.__init__
 def tracing_for_xla() -> bool:
     """No public function tells."""
     return not tf.executing_eagerly() and tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def tracing_for_export() -> bool:
+    """`tf.saved_model.save` traces every function anew, inside this context."""
+    return save_context.in_save_context()
+
+
+@contextlib.contextmanager
+def eagerly() -> Iterator[None]:
+    """Leaves any trace and tape. `init_scope` alone stays in a graph if eager execution is off."""
+    with tf.init_scope(), tf.__internal__.eager_context.eager_mode():
+        yield
 
 
 def hide_from_autograph(function: Callable[..., Any]) -> None:

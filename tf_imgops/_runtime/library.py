@@ -1,5 +1,6 @@
-"""Loads the op library."""
+"""Loads the op library, and the one that lets XLA compile its ops."""
 
+import ctypes
 import os
 import sys
 import warnings
@@ -14,8 +15,9 @@ REBUILD = "python -m tf_imgops build"
 _REBUILDING = sys.argv[:2] == ["-m", "build"] and "tf_imgops" in sys.orig_argv
 
 
-def setting(name: str) -> bool:
-    return os.environ.get(name, "").strip().lower() not in ("", "0", "false", "no", "off")
+def setting(name: str, default: bool = False) -> bool:
+    value = os.environ.get(name, "").strip().lower()
+    return value not in ("0", "false", "no", "off") if value else default
 
 
 def _load() -> tuple[Any, str]:
@@ -31,9 +33,24 @@ def _load() -> tuple[Any, str]:
         return None, f"the native library of tf_imgops did not load ({error.message})"
 
 
+def _load_for_xla() -> str:
+    """Returns why that failed, if it did."""
+    if "xla_problem" in build_info:
+        return f"not built ({build_info['xla_problem']})"
+    if not setting("TF_IMGOPS_XLA", default=True):
+        return "turned off by TF_IMGOPS_XLA=0"
+    try:
+        is_registered = ctypes.CDLL(str(folder / location.XLA_LIBRARY)).imgops_xla_is_registered
+    except (OSError, AttributeError) as error:
+        return f"did not load ({error})"
+    is_registered.restype = ctypes.c_bool
+    return "" if is_registered() else "refused by this version of XLA"
+
+
 folder, build_info = location.find(tf.__version__)
 ops: Any
 ops, problem = (None, "") if _REBUILDING else _load()
+xla_problem = _load_for_xla() if ops else "no op library"
 if problem:
     problem += f". To build it for this TensorFlow, run: {REBUILD}"
     if setting("TF_IMGOPS_REQUIRE_NATIVE"):

@@ -69,7 +69,7 @@ def extract_glimpse(
         options, x.dtype, arguments.shape_of("x", x), arguments.shape_of("offsets", offsets)
     )
     seed = None if seed is None else _parse_seed(seed)
-    if not form.is_native():
+    if not form.is_native(x, shape):
         y = tf.identity(portable.glimpse(x, offsets, seed, options), name)
         return sizes.with_shape(y, shape)
     if options.noise == "zero":

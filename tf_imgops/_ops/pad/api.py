@@ -60,7 +60,9 @@ def pad_v3(
     one_image, shape = _plan(options, axes, arguments.shape_of("x", x), widths.known)
 
     x = tf.expand_dims(x, 0) if one_image else x
-    if form.is_native():
+    # A custom call also needs the first axis to be a batch, if its size is unknown.
+    whole = widths.known is None or len(widths.known) == 2 * len(shape)
+    if form.is_native(x, shape, fuses=whole or options.modes == ("constant",)):
         constant = sizes.constant((), x.dtype) if constant is None else constant
         y = ops.imgops_pad(x, sizes.of_integers(widths), constant, *options, name=name)
     else:

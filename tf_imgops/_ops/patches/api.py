@@ -59,7 +59,7 @@ def im2col(
 
 
 def _columns(x: tf.Tensor, windows: Windows, shape: Shape, name: str | None) -> tf.Tensor:
-    if form.is_native():
+    if form.is_native(x, shape):
         return ops.imgops_im2_col(x, *windows, name=name)
     return sizes.with_shape(tf.identity(portable.im2col(x, windows), name), shape)
 
@@ -135,7 +135,7 @@ def fold(
         sides = tf.tile(sides, [len(windows.ksizes)])
     size = arguments.Integers(shape[windows.spatial_axes], sides)
 
-    if form.is_native():
+    if form.is_native(columns, shape):
         y = ops.imgops_fold(
             columns,
             sizes.of_integers(size),

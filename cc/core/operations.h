@@ -1,0 +1,32 @@
+// The ops, for any framework. Each checks its inputs with the geometry, and then calls a kernel.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "cc/core/invocation.h"
+#include "cc/core/pad.h"
+#include "cc/core/patches.h"
+#include "cc/core/resize.h"
+
+namespace imgops {
+
+// Throws std::invalid_argument for bad inputs, before it asks for its output.
+using Operation = std::function<void(const Invocation&)>;
+
+struct OperationKind {
+  const char* name;
+  Operation (*bind)(const Attributes&);
+  std::vector<const char*> sizes;    // the inputs that the host reads
+  std::vector<const char*> tensors;  // the other inputs, and the output
+};
+
+const std::vector<OperationKind>& OperationKinds();
+const OperationKind& FindOperation(std::string_view name);
+
+void ReadSpec(const Attributes& attributes, PadSpec* spec);
+void ReadSpec(const Attributes& attributes, ResizeSpec* spec);
+void ReadSpec(const Attributes& attributes, PatchSpec* spec);
+void ReadSpec(const Attributes& attributes, GlimpseSpec* spec);
+
+}  // namespace imgops

@@ -1,0 +1,232 @@
+// Lets TensorFlow compile our ops with XLA: each becomes a custom call of the handler.
+//
+// This leans on behaviour that TensorFlow does not document, so it is a library of its own, which
+// may fail to build or to load.
+#include <cstdio>
+#include <map>
+#include <optional>
+
+#include "cc/ops/bridge.h"
+#include "cc/xla/handler.h"
+#include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
+#include "tensorflow/compiler/tf2xla/xla_op_registry.h"
+
+// Older versions have this in libtensorflow_cc, but not in their headers.
+namespace xla::ffi {
+const XLA_FFI_Api* GetXlaFfiApi();
+}
+
+namespace imgops::lowering {
+namespace {
+
+using ops::Check;
+using tensorflow::XlaOpKernelContext;
+
+constexpr char kTarget[] = "imgops";
+
+// The attributes of a custom call, each in MLIR's text.
+using Dictionary = std::map<std::string, std::string>;
+
+template <class T, class Formatter>
+std::string Join(const std::vector<T>& values, const char* separator, const Formatter& format) {
+  std::string text;
+  for (size_t i = 0; i < values.size(); ++i) text += (i ? separator : "") + format(values[i]);
+  return text;
+}
+
+template <class T, class Formatter>
+std::string Array(const char* type, const std::vector<T>& values, const Formatter& format) {
+  return std::string("array<") + type + (values.empty() ? "" : ": ") + Join(values, ", ", format) +
+         ">";
+}
+
+std::string Text(const Shape& values) {
+  return Array("i64", values, [](int64_t value) { return std::to_string(value); });
+}
+
+std::string Text(const std::vector<float>& values) {
+  return Array("f32", values, [](float value) {
+    char bits[11];
+    snprintf(bits, sizeof bits, "0x%08X", BitCast<uint32_t>(value));
+    return std::string(bits);
+  });
+}
+
+// Notes what an operation reads. Words need no escaping, as it refuses all but its own.
+class NotedAttributes final : public Attributes {
+ public:
+  NotedAttributes(const Attributes& source, Dictionary* notes) : source_(source), notes_(*notes) {}
+
+  bool Flag(const char* name) const override {
+    notes_[name] = source_.Flag(name) ? "true" : "false";
+    return source_.Flag(name);
+  }
+  Shape Integers(const char* name) const override {
+    notes_[name] = Text(source_.Integers(name));
+    return source_.Integers(name);
+  }
+  std::string Word(const char* name) const override {
+    notes_[name] = '"' + source_.Word(name) + '"';
+    return source_.Word(name);
+  }
+  std::vector<std::string> Words(const char* name) const override {
+    notes_[name] = '"' + Join(source_.Words(name), ",", [](auto word) { return word; }) + '"';
+    return source_.Words(name);
+  }
+
+ private:
+  const Attributes& source_;
+  Dictionary& notes_;
+};
+
+// Runs an operation's checks at compile time, and stops it where it asks for its output.
+class Rehearsal final : public Invocation {
+ public:
+  Rehearsal(XlaOpKernelContext* context, Dictionary notes) : notes(notes), context_(context) {}
+
+  mutable Dictionary notes;
+  mutable Shape output;
+  mutable bool over_input = false, has_batch = true;
+
+  const Kernels& kernels() const override { throw std::logic_error("a rehearsal has no kernels"); }
+  Shape shape(int index) const override { return ops::ShapeOf(context_->InputShape(index)); }
+  Element element(int index) const override { return ops::ElementOf(context_->input_type(index)); }
+  Shape Sizes(const char* name, int index) const override {
+    Shape values;
+    Check(context_->ConstantInputAsIntVector(index, &values));
+    notes[name] = Text(values);
+    return values;
+  }
+  std::vector<float> Factors(const char* name, int index) const override {
+    Require(shape(index).size() == 1, name, " must have rank 1, got shape ", shape(index));
+    xla::Literal literal;
+    Check(context_->ConstantInput(index, &literal));
+    const float* const first = static_cast<const float*>(literal.untyped_data());
+    const std::vector<float> values(first, first + shape(index)[0]);
+    notes[name] = Text(values);
+    return values;
+  }
+  void* Output(const Shape& shape, Element) const override {
+    output = shape;
+    return nullptr;
+  }
+  void* OutputOverInput(bool) const override {
+    over_input = true;
+    return Output(shape(0), element(0));
+  }
+  void MixesFirstAxis() const override { has_batch = false; }
+
+ private:
+  const void* address(int) const override { return nullptr; }
+
+  XlaOpKernelContext* context_;
+};
+
+class Lowering final : public tensorflow::XlaOpKernel {
+ public:
+  explicit Lowering(tensorflow::OpKernelConstruction* context) : XlaOpKernel(context) {
+    OP_REQUIRES_OK(context, ops::Guard([&] {
+                     notes_["op"] = '"' + type_string() + '"';
+                     operation_ = FindOperation(type_string())
+                                      .bind(NotedAttributes(ops::NodeAttributes(context), &notes_));
+                   }));
+  }
+
+  void Compile(XlaOpKernelContext* context) override {
+    OP_REQUIRES_OK(context, ops::Guard([&] { context->SetOutput(0, Lower(context)); }));
+  }
+
+  static OpKernel* Make(tensorflow::OpKernelConstruction* context) { return new Lowering(context); }
+
+ private:
+  static xla::Shape RowMajor(xla::PrimitiveType type, const Shape& shape) {
+    return xla::ShapeUtil::MakeShapeWithDescendingLayout(type, shape);
+  }
+
+  xla::XlaOp Lower(XlaOpKernelContext* context) const {
+    const Rehearsal rehearsal(context, notes_);
+    operation_(rehearsal);
+
+    // A custom call takes only fixed shapes. A batch that depends on data runs at its bound.
+    std::vector<xla::XlaOp> operands;
+    std::vector<xla::Shape> shapes;
+    std::optional<xla::XlaOp> batch;
+    for (int i = 0; i < context->num_inputs(); ++i) {
+      xla::XlaOp operand = context->Input(i);
+      const auto shape = context->InputXlaShape(i);
+      Check(shape.status());
+      for (size_t axis = 0; axis < rehearsal.shape(i).size(); ++axis) {
+        if (!shape->is_dynamic_dimension(axis)) continue;
+        Require(axis == 0 && rehearsal.has_batch, "the size of axis ", axis, " of input ", i,
+                " depends on data, which a native op under XLA allows only for the batch. Trace "
+                "the function afresh with jit_compile=True, or inside tf_imgops.portable().");
+        batch = xla::GetDimensionSize(operand, 0);
+        operand = xla::RemoveDynamicDimension(operand, 0);
+      }
+      operands.push_back(operand);
+      shapes.push_back(RowMajor(shape->element_type(), rehearsal.shape(i)));
+    }
+
+    std::string attributes;
+    for (const auto& [name, value] : rehearsal.notes) {
+      attributes += (attributes.empty() ? "{" : ", ") + name + " = " + value;
+    }
+    std::vector<std::pair<xla::ShapeIndex, std::pair<int64_t, xla::ShapeIndex>>> aliases;
+    if (rehearsal.over_input) aliases.push_back({{}, {0, {}}});
+    const xla::XlaOp result = xla::CustomCallWithLayout(
+        context->builder(), kTarget, operands,
+        RowMajor(context->output_xla_type(0), rehearsal.output), shapes, attributes + "}",
+        /*has_side_effect=*/false, aliases, /*literal=*/nullptr, xla::SCHEDULE_NONE,
+        xla::API_VERSION_TYPED_FFI);
+    return batch ? xla::SetDimensionSize(result, *batch, 0) : result;
+  }
+
+  Dictionary notes_;
+  Operation operation_;
+};
+
+struct Platform {
+  std::string_view name;
+  const char* device;
+  XLA_FFI_Handler* handler;
+};
+
+constexpr Platform kPlatforms[] = {
+    {"Host", "XLA_CPU_JIT", imgops_xla_host},
+#ifdef IMGOPS_WITH_CUDA
+    {"CUDA", "XLA_GPU_JIT", imgops_xla_cuda},
+#endif
+};
+
+bool Register() {
+  for (const Platform& platform : kPlatforms) {
+    XLA_FFI_Handler_Register_Args arguments{};
+    arguments.struct_size = sizeof arguments;
+    arguments.name = {kTarget, sizeof kTarget - 1};
+    arguments.platform = {platform.name.data(), platform.name.size()};
+    arguments.bundle.execute = platform.handler;
+    if (xla::ffi::GetXlaFfiApi()->XLA_FFI_Handler_Register(&arguments)) return false;
+  }
+  // XlaOpRegistrar makes kernels only for ops that it knows before TensorFlow's first eager op. So
+  // the kernels are registered directly, and it is told only which inputs must be constants.
+  for (const OperationKind& kind : OperationKinds()) {
+    auto registration = tensorflow::XlaOpRegistrationBuilder::Name(kind.name);
+    for (const char* input : kind.sizes) registration.CompileTimeConstantInput(input);
+    tensorflow::XlaOpRegistrar(registration.Device("IMGOPS_NO_SUCH_DEVICE").Build(Lowering::Make));
+    for (const Platform& platform : kPlatforms) {
+      tensorflow::kernel_factory::OpKernelRegistrar(
+          tensorflow::KernelDefBuilder(kind.name).Device(platform.device).Build(),
+          "imgops::Lowering", Lowering::Make);
+    }
+  }
+  return true;
+}
+
+const bool registered = Register();
+
+}  // namespace
+
+// If not, no op has a lowering.
+IMGOPS_EXPORT bool imgops_xla_is_registered() { return registered; }
+
+}  // namespace imgops::lowering

@@ -1,0 +1,182 @@
+"""The native ops inside XLA. test_conformance.py checks their values there."""
+
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_imgops
+from tests.ops.test_gradients import gradient_of, normal
+from tests.support import cases, reference
+from tests.support.running import (
+    FIRST_SAMPLES,
+    each_sample,
+    function_of,
+    op_types,
+    over,
+    run_script,
+)
+from tf_imgops._runtime import library
+
+
+def compiled(function):
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
+def traced(function, *specs):
+    return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+
+def is_native(function, *specs):
+    return any("Imgops>" in op for op in op_types(compiled(function).get_concrete_function(*specs)))
+
+
+@each_sample
+def test_gradients_to_third_order(case):
+    names, function = [*case.positions] * case.needs_floats, function_of(case)
+    inputs = [normal(case.shape), *(tf.constant(case.arguments[name]) for name in names)]
+
+    def all_orders(*inputs):
+        step = lambda x, *rest: function(x, **dict(zip(names, rest, strict=True)))  # noqa: E731
+        for _ in range(3):
+            step = gradient_of(step)
+        return step(*inputs)
+
+    native = traced(all_orders, *inputs)
+    for found, expected in zip(compiled(native)(*inputs), native(*inputs), strict=True):
+        np.testing.assert_allclose(found, expected, 1e-4, 1e-5)
+
+
+@each_sample
+def test_recompute_grad(case):
+    x, plain = normal(case.shape), function_of(case)
+    found = compiled(gradient_of(tf.recompute_grad(lambda x: plain(x))))(x)
+    np.testing.assert_allclose(found[1], gradient_of(plain)(x)[1], 1e-6)
+
+
+@over("folder", sorted((cases.DATA / "stored").glob("*")))
+def test_a_stored_saved_model_compiles_and_trains(folder):
+    loaded = tf.saved_model.load(str(folder / "saved_model"))
+    stored = json.loads((folder / "expected.json").read_text())
+
+    def step(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = loaded.serve(x)
+        return y, tape.gradient(y, x)
+
+    y, dx = compiled(step)(tf.constant(stored["x"]))
+    np.testing.assert_allclose(y, stored["y"], atol=1e-5)
+    np.testing.assert_allclose(dx, stored["dx"], atol=1e-4)
+
+
+def test_an_import_after_other_work():
+    run_script("""
+        import tensorflow as tf
+        x = tf.ones([1, 1, 200, 200]) + 1
+        tf.function(tf.sin, jit_compile=True)(x)
+        import tf_imgops
+        pad = tf.function(lambda x: tf_imgops.pad_v3(x, [1] * 4, mode="edge"), jit_compile=True)
+        assert 'custom_call_target="imgops"' in pad.experimental_get_compiler_ir(x)("hlo")
+        assert tf.reduce_sum(pad(x)) == 2 * 202**2
+    """)
+
+
+@over("case", FIRST_SAMPLES)
+def test_a_batch_that_depends_on_data(case):
+    x = cases.small_values(case.shape, "float32")
+
+    def masked(x, mask):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            kept = {name: tf.boolean_mask(value, mask) for name, value in case.positions.items()}
+            total = tf.reduce_sum(function_of(case)(tf.boolean_mask(x, mask), **kept) ** 2)
+        return total, tf.convert_to_tensor(tape.gradient(total, x))
+
+    inputs = tf.constant(x), tf.constant([False, True])
+    total, dx = compiled(traced(masked, *inputs))(*inputs)
+    assert float(total) == pytest.approx(
+        (reference.forward(case.op, x, case.arguments)[1] ** 2).sum()
+    )
+    np.testing.assert_allclose(dx, masked(*inputs)[1], 1e-5)
+
+
+@pytest.mark.parametrize(("axis", "paddings"), [(2, [1, 1]), (0, [0, 0, 0, 0, 1, -1])])
+def test_other_sizes_that_depend_on_data_stay_portable(axis, paddings):
+    def masked(x, mask):
+        x = tf.boolean_mask(x, mask, axis=axis)
+        return tf.reduce_sum(tf_imgops.pad_v3(x, paddings, mode="edge", strict=False))
+
+    inputs = normal((40, 400, 40)), tf.range(40) % 3 > 0
+    assert not is_native(masked, *inputs)
+    np.testing.assert_allclose(compiled(masked)(*inputs), masked(*inputs))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="depends on data"):
+        compiled(traced(masked, *inputs))(*inputs)
+
+
+def test_a_fault_is_an_error_when_xla_compiles():
+    pad = traced(lambda x: tf_imgops.pad_v3(x, [-5, 0]), tf.TensorSpec([None]))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="crop more than the axis holds"):
+        compiled(lambda x: pad(x)).get_concrete_function(tf.TensorSpec([None]))(tf.ones(3))
+
+
+def test_a_fault_in_the_handler_is_an_error():
+    run_script(
+        """
+        import pytest, tensorflow as tf, tf_imgops
+        columns = tf.function(lambda x: tf_imgops.im2col(x, 3), jit_compile=True)
+        with pytest.raises(tf.errors.OpError, match="instruction set 'none'"):
+            columns(tf.ones([1, 1, 200, 200]))
+        """,
+        TF_IMGOPS_ISA="none",
+    )
+
+
+def reflect(x):
+    return tf_imgops.pad_v3(x, [1] * 4, mode="reflect")
+
+
+LARGE = tf.TensorSpec([None, 16, 64, 64])
+
+
+def test_which_form_a_fresh_trace_gets(tmp_path):
+    assert is_native(reflect, LARGE)
+    assert not is_native(reflect, tf.TensorSpec([1, 1, 8, 8]))
+    assert not is_native(reflect, tf.TensorSpec([8, 16, None, 64]))
+    assert not is_native(lambda x: tf_imgops.pad_v3(x, [1] * 4), LARGE)
+    assert not is_native(lambda x: tf_imgops.resize_nearest(x, scale=2, align_corners=False), LARGE)
+    assert is_native(lambda x: tf_imgops.resize_nearest(x, scale=1.5, align_corners=False), LARGE)
+    module = tf.Module()
+    module.serve = tf.function(reflect, input_signature=[LARGE], jit_compile=True)
+    module.serve(tf.ones([1, 16, 64, 64]))
+    tf.saved_model.save(module, str(tmp_path))
+    assert b"Imgops>" not in (tmp_path / "saved_model.pb").read_bytes()
+
+
+def test_a_padded_shape_is_still_a_constant():
+    widened = compiled(
+        lambda x: tf.reshape(x, tf_imgops.pad_v3(tf.shape(x), [1, 0], mode="edge", strict=False))
+    )
+    assert widened.get_concrete_function(tf.TensorSpec([None, None]))(tf.ones([1, 5])).shape == (
+        1,
+        1,
+        5,
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "opted_in", "cuda", "native"),
+    [
+        ("GPU", "", "13.0", False),
+        ("GPU", "1", "13.0", True),
+        ("GPU", "1", None, False),
+        ("TPU", "1", "13.0", False),
+    ],
+)
+def test_accelerators_keep_fresh_traces_portable(monkeypatch, kind, opted_in, cuda, native):
+    devices = [tf.config.LogicalDevice(f"/device:{name}:0", name) for name in ("CPU", kind)]
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda: devices)
+    monkeypatch.setitem(library.build_info, "cuda", cuda)
+    monkeypatch.setenv("TF_IMGOPS_XLA_ON_GPU", opted_in)
+    assert is_native(reflect, LARGE) == native
