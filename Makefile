@@ -9,7 +9,7 @@ CXX_FILES := $(wildcard cc/*/*.h cc/*/*.cc cc/*/*.cu cc/cpu/*/*.h cc/cpu/*/*.cc)
 # One architecture and its PTX run on every supported GPU, and compile much sooner.
 export TF_IMGOPS_CUDA_ARCHS ?= 75
 
-.PHONY: demo test test-huge test-packaging fuzz bench gpu-check handler-check lint format test-programs
+.PHONY: demo test test-huge test-packaging fuzz bench gpu-check handler-check early-cuda lint format test-programs
 
 demo: $(LIBRARY)
 	$(RUN) examples/demo.py $(ARGS)
@@ -30,7 +30,7 @@ fuzz: $(LIBRARY) test-programs
 bench: $(LIBRARY) .venv/bench.installed
 	$(RUN) -m benchmarks.cpu $(ARGS)
 
-bench-%: $(LIBRARY)
+bench-%: $(LIBRARY) .venv/bench.installed
 	$(RUN) -m benchmarks.$* $(ARGS)
 
 # Uses the Python on the path, with its NumPy, PyTorch and JAX, and installs nothing.

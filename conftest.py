@@ -13,8 +13,9 @@ os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 @pytest.fixture(autouse=True)
 def _docstring_names(doctest_namespace: dict[str, Any]) -> None:
+    import keras
     import tensorflow as tf
 
     import tf_imgops
 
-    doctest_namespace.update(tf=tf, tf_imgops=tf_imgops)
+    doctest_namespace.update(keras=keras, tf=tf, tf_imgops=tf_imgops)

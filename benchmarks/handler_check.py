@@ -15,7 +15,7 @@ import numpy as np
 
 from tests.support import cases, harness, reference
 
-NOTHING = np.float32([])
+NOTHING = np.zeros(0, np.float32)
 
 
 def call(op: str, shape: Any, *inputs: Any, dtype: Any = None, **attributes: Any) -> Any:
@@ -51,6 +51,13 @@ def both_ways(case: cases.Case, x: Any, dy: Any) -> tuple[Any, Any]:
             "Fold", x.shape, dy, output_size=size, **plain
         )
     (positions,) = case.positions.values()
+    if case.op == "extract_crops":
+        crops, constant = (
+            functools.partial(forward, indexed=False),
+            np.float32(case.arguments.get("constant_value", 0)),
+        )
+        y = crops("Crops", dy.shape, x, positions, NOTHING, constant, size=lists[0])
+        return y, crops("CropsGrad", x.shape, dy, positions, image_size=size)
     flags = dict(zip(("centered", "normalized", "bilinear"), map(bool, lists[3]), strict=False))
     glimpse = functools.partial(forward, size=lists[0], derivative=[0, 0], noise="zero", **flags)
     y = glimpse("Glimpse", dy.shape, x, positions)
@@ -97,7 +104,8 @@ def check_faults() -> None:
         try:
             call(op, shape, *inputs, **good | changes).block_until_ready()
         except (jax.errors.JaxRuntimeError, ValueError) as error:
-            assert message in str(error), error
+            if message not in str(error):
+                raise
         else:
             raise AssertionError(f"no error for: {message}")
     print(f"{len(faults)} faulty calls arrive as errors")
@@ -117,9 +125,7 @@ def time_against_fused_ops(batch: int) -> None:
         min(timeit.repeat(lambda f=f: jax.block_until_ready(f(x, dy)), number=1, repeat=12))  # type: ignore[misc]
         for f in (jax.jit(functools.partial(both_ways, case)), jax.jit(stock))
     )
-    print(
-        f"A reflect pad and its gradient: {ours * 1e3:.2f} ms, {theirs / ours:.2f} times JAX's speed"
-    )
+    print(f"Reflect pad and gradient: {ours * 1e3:.2f} ms, {theirs / ours:.2f} times JAX's speed")
 
 
 def main() -> None:

@@ -20,14 +20,14 @@ def measure(call: rows.Call) -> list[tuple[str, dict[str, float]]]:
     table = []
     for direction, adjoint in call.directions():
         label, given = f"{call.name}, {direction}", dy if adjoint else None
-        ours: Any = (forward, image, given)
+        function, x, upstream = forward, image, given
         if call.op == "fold":
-            ours = (tensorflow_peers.our_fold(call), dy, None if adjoint else image)
+            function, x, upstream = tensorflow_peers.our_fold(call), dy, None if adjoint else image
         runs: dict[str, Callable[[], Any]] = {"without XLA": cpu.our_run(call, image, dy, adjoint)}
         expected = runs["without XLA"]()
         for name in COLUMNS[1:4]:
             with tf_imgops.portable() if name == "portable" else contextlib.nullcontext():
-                runs[name] = tensorflow_peers.compiled(*ours, traced_first=name == "kernels")
+                runs[name] = tensorflow_peers.compiled(function, x, upstream, name == "kernels")
                 np.testing.assert_allclose(
                     cpu.as_floats(runs[name]()), cpu.as_floats(expected), 0.02, 0.05
                 )

@@ -1,4 +1,4 @@
-"""Takes a photograph through all five layers, and then trains a small model through them."""
+"""Takes a photograph through the operators, and then trains a small model through them."""
 
 import example_io
 import keras
@@ -48,6 +48,21 @@ def draw(x: tf.Tensor, pictures: Pictures) -> None:
         example_io.save(figure, OUT.value, f"{name}.png")
 
 
+def draw_overview(x: tf.Tensor, pictures: Pictures) -> None:
+    chosen = {
+        "input": x[0],
+        "extract_glimpse": list(pictures["glimpse"].values())[1],
+        "im2col": next(iter(pictures["im2col"].values())),
+        "fold": next(iter(pictures["fold"].values())),
+        "pad_v3": next(iter(pictures["pad"].values())),
+        "resize_nearest": next(iter(pictures["resize"].values())),
+    }
+    figure, axes = example_io.panels(1, len(chosen), height=1.9, width=1.7)
+    for panel, (title, image) in zip(axes.flat, chosen.items(), strict=True):
+        example_io.show(panel, image, title)
+    example_io.save(figure, OUT.value, "operators.png")
+
+
 def upscaler() -> keras.Model:
     """Doubles a 16x16 crop, and returns one window of the result."""
     crop, offsets = keras.Input((16, 16, 3)), keras.Input((2,))
@@ -67,7 +82,7 @@ def train(x: tf.Tensor) -> None:
     offsets = rng.uniform(-0.4, 0.4, (512, 2)).astype(np.float32)
     inputs = [keras.layers.AveragePooling2D(2)(crops), offsets]
     model = upscaler()
-    # Without XLA the layers run on the native kernels.
+    # Under XLA, tensors as small as these would take the portable form.
     model.compile(keras.optimizers.Adam(3e-3), "mse", jit_compile=False)
     targets = tf_imgops.extract_glimpse(crops, (16, 16), offsets)
     losses = model.fit(inputs, targets, epochs=2 if QUICK.value else 10, verbose=2).history["loss"]
@@ -79,7 +94,9 @@ def main(_: list[str]) -> None:
     keras.utils.set_random_seed(0)
     photo = example_io.photograph(IMAGE.value, "astronaut")
     x = tf.image.resize(photo[None], (192, 192), antialias=True)
-    draw(x, apply_layers(x))
+    pictures = apply_layers(x)
+    draw(x, pictures)
+    draw_overview(x, pictures)
     train(x)
 
 

@@ -29,8 +29,8 @@ def digits(split: str) -> tuple[np.ndarray, np.ndarray]:
     return data.images[chosen].astype(np.float32) / 16, data.target[chosen]
 
 
-def panels(rows: int, columns: int, height: float = 2.6) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(2.6 * columns, height * rows), layout="constrained")
+def panels(rows: int, columns: int, height: float = 2.6, width: float = 2.6) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False)
     for panel in axes.flat:
         panel.set(xticks=[], yticks=[])

@@ -1,6 +1,7 @@
 """A fully convolutional U-Net for images of any size, in mixed precision.
 
-It labels each pixel of a page of digits with the digit that it belongs to.
+It labels each pixel of a page of digits with the digit that it belongs to. It trains on pages of
+six digits, and then segments one of thousands in tiles.
 """
 
 import example_io
@@ -17,14 +18,18 @@ EPOCHS = flags.DEFINE_integer("epochs", 10, "Epochs of 150 batches.", lower_boun
 QUICK = flags.DEFINE_bool("quick", False, "Train only briefly.")
 
 
-def pages(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Images of 2x3 digits, and masks in which 0 is paper and d + 1 is the ink of digit d."""
+def pages(split: str, count: int, rows: int = 2, columns: int = 3) -> tuple[np.ndarray, np.ndarray]:
+    """Images of digits in a grid, and masks in which 0 is paper and d + 1 is the ink of digit d."""
     digits, labels = example_io.digits(split)
-    chosen = np.random.default_rng(0).integers(len(digits), size=(count, 6))
+    chosen = np.random.default_rng(0).integers(len(digits), size=(count, rows * columns))
     masks = (digits > 0.3) * (labels[:, None, None] + 1)
     images, masks = (
         tf_imgops.fold(
-            tiles[chosen].reshape(count, 6, 64), (16, 24), 8, stride=8, data_format="NHWC"
+            tiles[chosen].reshape(count, -1, 64),
+            (8 * rows, 8 * columns),
+            8,
+            stride=8,
+            data_format="NHWC",
         ).numpy()
         for tiles in (digits, masks.astype(np.int32))
     )
@@ -54,17 +59,30 @@ def block(x: keras.KerasTensor, filters: int) -> keras.KerasTensor:
 
 
 def unet() -> keras.Model:
-    x = image = keras.Input((None, None, 1))
+    image = keras.Input((None, None, 1))
+    x = tf_imgops.PadTo(multiple=4, mode="reflect")(image)  # so that pooling twice leaves no rest
     skips = []
     for filters in (16, 32):
         skips.append(block(x, filters))
-        x = layers.MaxPooling2D(padding="same")(skips[-1])
+        x = layers.MaxPooling2D()(skips[-1])
     x = block(x, 64)
     for skip in reversed(skips):
-        # Pooling rounds odd sizes, so doubling would not give the skip connection's size back.
-        x = tf_imgops.ResizeNearest(half_pixel_centers=True, data_format="NHWC")(x, like=skip)
+        x = tf_imgops.ResizeNearest(scale=2, align_corners=False, data_format="NHWC")(x)
         x = block(layers.Concatenate()([x, skip]), skip.shape[-1])
+    x = tf_imgops.PadTo()(x, like=image)
     return keras.Model(image, layers.Conv2D(11, 1, dtype="float32")(x))
+
+
+def segment_a_canvas(model: keras.Model, rows: int, columns: int) -> list[np.ndarray]:
+    """The canvas, its mask and the prediction."""
+    canvas, mask = pages("test", 1, rows, columns)
+    mask = tf_imgops.resize_nearest(mask, scale=2, half_pixel_centers=True, data_format="NHWC")
+    canvas = tf.image.resize(canvas, mask.shape[1:3])
+    guess = np.argmax(tf_imgops.map_tiles(model, canvas, 128, verbose=True), -1)[0]
+    truth = mask.numpy()[0, ..., 0]
+    right = (guess == truth)[truth > 0].mean()
+    print(f"On a canvas of {truth.shape[0]} x {truth.shape[1]}, in tiles: {right:.1%}")
+    return [canvas[0], truth, guess]
 
 
 def main(_: list[str]) -> None:
@@ -83,14 +101,16 @@ def main(_: list[str]) -> None:
     ]
     right = np.concatenate([(guess == truth)[truth > 0] for _, truth, guess in test])
     print(f"Ink pixels given the right digit, on test pages: {right.mean():.1%}")
+    canvas = segment_a_canvas(model, *((10, 15) if QUICK.value else (64, 96)))
+    shown = [[x[0] for x in batch] for batch in test[:2]] + [[x[:192, :288] for x in canvas]]
     figure, axes = example_io.panels(3, 3, height=2)
     colours = {"cmap": "nipy_spectral", "vmin": 0, "vmax": 11, "interpolation_stage": "rgba"}
-    for row, (images, truth, guess) in zip(axes, test, strict=False):
-        example_io.show(
-            row[0], images[0], f"input, {images.shape[1]} x {images.shape[2]}", cmap="gray"
-        )
-        example_io.show(row[1], truth[0], "mask", **colours)
-        example_io.show(row[2], guess[0], "prediction", **colours)
+    titles = [f"input, {x.shape[0]} x {x.shape[1]}" for x, _, _ in shown[:2]]
+    titles.append(f"a corner of {canvas[0].shape[0]} x {canvas[0].shape[1]}")
+    for row, title, (image, truth, guess) in zip(axes, titles, shown, strict=True):
+        example_io.show(row[0], image, title, cmap="gray")
+        example_io.show(row[1], truth, "mask", **colours)
+        example_io.show(row[2], guess, "prediction", **colours)
     example_io.save(figure, OUT.value, "unet.png")
 
 

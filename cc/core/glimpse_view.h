@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "cc/core/crops.h"
 #include "cc/core/glimpse.h"
 
 namespace imgops {
@@ -31,6 +32,30 @@ IMGOPS_INLINE Placement<Index> Place(const GlimpseMap& map, const GlimpseAxis& a
   return {Clamp<Index>(start, -size - 1, in), q - whole, scale};
 }
 
+// Places each glimpse as the crop of the pixels that it reads, for the gradient.
+struct AtOffsets {
+  GlimpseMap glimpse;
+  const float* offsets;
+
+  CropMap AsCrops() const {
+    const GlimpseMap& g = glimpse;
+    return {g.images,
+            g.images * g.glimpses,
+            g.planes,
+            g.channels,
+            g.glimpses,
+            /*rank=*/2,
+            {1, g.y.in, g.x.in},
+            {1, g.y.size + g.bilinear, g.x.size + g.bilinear},
+            {}};
+  }
+  IMGOPS_INLINE Position operator()(const CropMap& map, int64_t crop) const {
+    return {crop / map.per_image,
+            {0, Place<int64_t>(glimpse, glimpse.y, offsets[2 * crop]).start,
+             Place<int64_t>(glimpse, glimpse.x, offsets[2 * crop + 1]).start}};
+  }
+};
+
 // The factors of a position's own pixel and of the next one.
 template <class Real>
 struct AxisWeights {
@@ -45,7 +70,7 @@ struct AxisWeights {
 
 // The factors of the four pixels around a position.
 template <class Real>
-struct Corners {
+struct Neighbours {
   Real top_left, top_right, bottom_left, bottom_right;
 
   // A pixel of weight 0 takes no part, so an infinite neighbour does not turn the sum into NaN.
@@ -53,7 +78,9 @@ struct Corners {
     return (Term(top_left, a) + Term(top_right, b)) +
            (Term(bottom_left, c) + Term(bottom_right, d));
   }
-  IMGOPS_INLINE Corners Flipped() const { return {bottom_right, bottom_left, top_right, top_left}; }
+  IMGOPS_INLINE Neighbours Flipped() const {
+    return {bottom_right, bottom_left, top_right, top_left};
+  }
 
  private:
   IMGOPS_INLINE static Real Term(Real weight, Real value) {
@@ -84,10 +111,10 @@ struct View {
   IMGOPS_INLINE T At(Index row, Index column) const {
     return Covers(row, column) ? *Address(row, column) : Outside(row, column);
   }
-  IMGOPS_INLINE Accumulator<T> BlendAt(const Corners<Accumulator<T>>& corners, Index row,
+  IMGOPS_INLINE Accumulator<T> BlendAt(const Neighbours<Accumulator<T>>& neighbours, Index row,
                                        Index column) const {
-    return corners.Blend(Widen(At(row, column)), Widen(At(row, column + channels)),
-                         Widen(At(row + 1, column)), Widen(At(row + 1, column + channels)));
+    return neighbours.Blend(Widen(At(row, column)), Widen(At(row, column + channels)),
+                            Widen(At(row + 1, column)), Widen(At(row + 1, column + channels)));
   }
 };
 
@@ -117,7 +144,7 @@ class PlacedGlimpse {
             map_.noise == Noise::kZero ? 0 : NoiseKey(seed, index_ * planes + plane)};
   }
 
-  // The glimpse's plane as the image sees it. Sampling this view, with flipped corners, is the
+  // The glimpse's plane as the image sees it. Sampling this view, with flipped neighbours, is the
   // adjoint of sampling the other.
   template <class T>
   IMGOPS_INLINE View<T, Index> FromImage(const T* glimpses, Index plane) const {
@@ -133,7 +160,7 @@ class PlacedGlimpse {
 
   // The bilinear weights, after the given numbers of further derivatives.
   template <class Real>
-  IMGOPS_INLINE Corners<Real> Weights(int by_y = 0, int by_x = 0) const {
+  IMGOPS_INLINE Neighbours<Real> Weights(int by_y = 0, int by_x = 0) const {
     const AxisWeights<Real> y(y_, map_.y.derivative + by_y), x(x_, map_.x.derivative + by_x);
     return {y.own * x.own, y.own * x.next, y.next * x.own, y.next * x.next};
   }

@@ -1,9 +1,10 @@
-// What a device can do. Six kernels serve all the ops and their gradients.
+// What a device can do. These kernels serve all the ops and their gradients.
 //
 // Pointers are the device's own and need only their scalar's alignment. Each kernel writes every
 // element of its output, which must not be empty, and gives the same bits on every run.
 #pragma once
 
+#include "cc/core/crops.h"
 #include "cc/core/glimpse.h"
 #include "cc/core/index_map.h"
 #include "cc/core/scalar.h"
@@ -38,6 +39,19 @@ class Kernels {
   virtual void GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
                                   const float* offsets, const int64_t* seed, const void* glimpses,
                                   float* offsets_grad) const = 0;
+
+  virtual void Crop(const CropMap& map, Element element, const void* image, const int64_t* corners,
+                    const void* fill, void* crops) const = 0;
+  // The adjoint of Crop, for floating-point scalars.
+  virtual void CropGrad(const CropMap& map, Scalar scalar, const void* crops,
+                        const int64_t* corners, void* image) const = 0;
+  // The next two are for float and double, with one weight per pixel of a crop. They change `image`
+  // in place. This one adds the weighted crops, and touches no other pixel.
+  virtual void AddCrops(const CropMap& map, Scalar scalar, const void* crops,
+                        const int64_t* corners, const void* weights, void* image) const = 0;
+  // Divides each pixel by the sum of the weights that cover it, or makes it 0 if that is.
+  virtual void DivideByCover(const CropMap& map, Scalar scalar, const int64_t* corners,
+                             const void* weights, void* image) const = 0;
 };
 
 }  // namespace imgops

@@ -26,17 +26,26 @@ void ReadSpec(const Attributes& a, GlimpseSpec* spec) {
            a.Flag("channels_last")};
 }
 
+void ReadSpec(const Attributes& a, CropSpec* spec) {
+  *spec = {{}, a.Flag("indexed"), a.Flag("channels_last")};
+}
+
 namespace {
+
+// Null for zero.
+const void* FillValue(const Invocation& op, int index) {
+  const Shape shape = op.shape(index);
+  Require(shape.size() <= 1 && Product(shape) <= 1,
+          "constant_value must be a scalar or have shape [1], got shape ", shape);
+  return Product(shape) ? op.Data(index) : nullptr;
+}
 
 void Pad(const PadSpec& spec, const Invocation& op) {
   const Shape image = op.shape(0), paddings = op.Sizes("paddings", 1);
-  const int64_t constants = Product(op.shape(2));
-  Require(constants <= 1 && op.shape(2).size() <= 1,
-          "constant_value must be a scalar or have shape [1], got shape ", op.shape(2));
+  const void* const fill = FillValue(op, 2);
   if (paddings.size() == 2 * image.size()) op.MixesFirstAxis();
   if (void* y = op.Output(spec.OutputShape(image, paddings))) {
-    op.kernels().Gather(spec.Map(image, paddings), op.element(), op.Data(0),
-                        constants ? op.Data(2) : nullptr, y);
+    op.kernels().Gather(spec.Map(image, paddings), op.element(), op.Data(0), fill, y);
   }
 }
 
@@ -142,6 +151,74 @@ void GlimpseOffsetsGrad(const GlimpseSpec& spec, const Invocation& op) {
   }
 }
 
+void Crops(const CropSpec& options, const Invocation& op) {
+  const CropSpec spec{op.Sizes("size", 2), options.indexed, options.channels_last};
+  RequireWithin("size", spec.size, 1);
+  const Shape image = op.shape(0), corners = op.shape(1);
+  const void* const fill = FillValue(op, 3);
+  if (spec.indexed) op.MixesFirstAxis();
+  if (void* y = op.Output(spec.CropsShape(image, corners))) {
+    op.kernels().Crop(spec.Map(image, corners, op.element()), op.element(), op.Data(0),
+                      op.Int64s(1), fill, y);
+  }
+}
+
+void CropsGrad(const CropSpec& spec, const Invocation& op) {
+  Require(op.element().is_float(), "the gradient must hold floating-point numbers");
+  const Shape crops = op.shape(0), corners = op.shape(1);
+  const Shape image = spec.ImageShape(crops, corners, op.Sizes("image_size", 2));
+  if (spec.indexed) op.MixesFirstAxis();
+  if (void* dx = op.Output(image)) {
+    op.kernels().CropGrad(spec.Of(crops, corners).Map(image, corners, op.element()),
+                          op.element().scalar, op.Data(0), op.Int64s(1), dx);
+  }
+}
+
+// The two ops of tiling begin with the same inputs: total, corners, weights and margin.
+struct TilingSpec {
+  bool channels_last = false, in_place = false;
+
+  CropSpec Crops(const Invocation& op) const { return {op.shape(2), true, channels_last}; }
+
+  CropMap Map(const Invocation& op) const {
+    Require(op.element().scalar >= Scalar::kFloat, "the total must be of float32 or wider");
+    op.MixesFirstAxis();
+    Crops(op).CropsShape(op.shape(0), op.shape(1));
+    return Crops(op).Map(op.shape(0), op.shape(1), op.element(), op.Sizes("margin", 3));
+  }
+
+  // The output, holding the total.
+  void* Total(const Invocation& op) const {
+    void* const total = op.OutputOverInput(in_place);
+    if (total && total != op.Data(0)) {
+      const IndexMap copy = IndexMap::Separable({Axis::Identity(Product(op.shape(0)))});
+      op.kernels().Gather(copy, op.element(), op.Data(0), nullptr, total);
+    }
+    return total;
+  }
+};
+
+void ReadSpec(const Attributes& a, TilingSpec* spec) {
+  *spec = {a.Flag("channels_last"), a.Flag("in_place")};
+}
+
+void AddCrops(const TilingSpec& spec, const Invocation& op) {
+  const CropMap map = spec.Map(op);
+  RequireShape("the crops", op.shape(4), spec.Crops(op).CropsShape(op.shape(0), op.shape(1)));
+  const void* const weights = op.Data(2, op.element().real());
+  if (void* total = spec.Total(op)) {
+    op.kernels().AddCrops(map, op.element().scalar, op.Data(4), op.Int64s(1), weights, total);
+  }
+}
+
+void DivideByCover(const TilingSpec& spec, const Invocation& op) {
+  const CropMap map = spec.Map(op);
+  const void* const weights = op.Data(2, op.element().real());
+  if (void* total = spec.Total(op)) {
+    op.kernels().DivideByCover(map, op.element().scalar, op.Int64s(1), weights, total);
+  }
+}
+
 template <class Spec, void (*kRun)(const Spec&, const Invocation&)>
 Operation Bind(const Attributes& attributes) {
   Spec spec;
@@ -163,6 +240,10 @@ const std::vector<OperationKind>& OperationKinds() {
       {KIND(Glimpse, GlimpseSpec), {}, {"x", "offsets", "seed", "y"}},
       {KIND(GlimpseGrad, GlimpseSpec), {"image_size"}, {"dy", "offsets", "dx"}},
       {KIND(GlimpseOffsetsGrad, GlimpseSpec), {}, {"x", "offsets", "seed", "dy", "d_offsets"}},
+      {KIND(Crops, CropSpec), {"size"}, {"x", "corners", "constant", "y"}},
+      {KIND(CropsGrad, CropSpec), {"image_size"}, {"dy", "corners", "dx"}},
+      {KIND(AddCrops, TilingSpec), {"margin"}, {"total", "corners", "weights", "crops", "y"}},
+      {KIND(DivideByCover, TilingSpec), {"margin"}, {"total", "corners", "weights", "y"}},
   };
 #undef KIND
   return *kinds;

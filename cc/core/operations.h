@@ -28,5 +28,6 @@ void ReadSpec(const Attributes& attributes, PadSpec* spec);
 void ReadSpec(const Attributes& attributes, ResizeSpec* spec);
 void ReadSpec(const Attributes& attributes, PatchSpec* spec);
 void ReadSpec(const Attributes& attributes, GlimpseSpec* spec);
+void ReadSpec(const Attributes& attributes, CropSpec* spec);
 
 }  // namespace imgops

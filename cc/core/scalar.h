@@ -102,13 +102,18 @@ IMGOPS_INLINE Half Narrow<Half>(float value) {
 #endif
 }
 
-// Calls `visit(T{})` with the C++ type of a floating-point `scalar`.
+// These call `visit(T{})` with the C++ type of `scalar`, if it is of their kind.
+template <class Visitor>
+void VisitWideFloat(Scalar scalar, Visitor&& visit) {
+  if (scalar == Scalar::kFloat) visit(float{});
+  if (scalar == Scalar::kDouble) visit(double{});
+}
+
 template <class Visitor>
 void VisitFloat(Scalar scalar, Visitor&& visit) {
   if (scalar == Scalar::kHalf) visit(Half{});
   if (scalar == Scalar::kBFloat16) visit(BFloat16{});
-  if (scalar == Scalar::kFloat) visit(float{});
-  if (scalar == Scalar::kDouble) visit(double{});
+  VisitWideFloat(scalar, visit);
 }
 
 template <class Visitor>

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cc/core/kernels.h"
+#include "cc/cpu/plan/bands.h"
 #include "cc/cpu/plan/row_plan.h"
 
 namespace imgops::cpu {
@@ -28,7 +29,31 @@ struct GlimpseInputs {
   const void* glimpses;
 };
 
-constexpr int kFillPatternBytes = 64;
+struct CropInputs {
+  const CropMap& map;
+  Scalar scalar;
+  const void* values;  // the image for Crop, and the crops for a sum
+  const int64_t* corners;
+  const void* weights;
+};
+
+// Items that count the planes of each band.
+struct BandRange {
+  const CropMap& map;
+  const Bands& bands;
+  int64_t begin, end;
+};
+
+// An element over and over, for the widest vector.
+struct FillPattern {
+  char bytes[64] = {};
+
+  // `fill` is null for zero.
+  FillPattern(const void* fill, Element element) {
+    for (size_t i = 0; fill && i < sizeof bytes; i += element.bytes())
+      memcpy(bytes + i, fill, element.bytes());
+  }
+};
 
 struct Isa {
   const char* name;
@@ -40,8 +65,14 @@ struct Isa {
 
   // The ranges count rows of the output across all its planes; for the offsets, glimpses.
   void (*glimpse_rows)(const GlimpseInputs&, int64_t begin, int64_t end, void* glimpses);
-  void (*glimpse_grad_rows)(const GlimpseInputs&, int64_t begin, int64_t end, void* image);
   void (*offsets_grad)(const GlimpseInputs&, int64_t begin, int64_t end, float* offsets_grad);
+  void (*crop_rows)(const CropInputs&, int64_t begin, int64_t end, const char* fill_pattern,
+                    void* crops);
+
+  void (*crop_grad_bands)(const BandRange&, const CropInputs&, void* images);
+  void (*add_crops_bands)(const BandRange&, const CropInputs&, void* images);
+  void (*divide_bands)(const BandRange&, const CropInputs&, void* images);
+  void (*bilinear_grad_bands)(const BandRange&, const GlimpseInputs&, void* images);
 };
 
 // Those that this processor runs, best first. All give the same bits.

@@ -43,7 +43,7 @@ struct Transfer {
   }
 };
 
-// Work items are rows, ordered by strip, band and plane, so a thread rarely needs a new table.
+// Work items are rows, ordered by strip, section and plane, so a thread rarely needs a new table.
 template <class RunRows>
 void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
               const Planner& planner, const RunRows& run_rows) {
@@ -55,8 +55,8 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
   const bool fits_cache = transfer.traffic() <= kCacheBytes;
   RunWorkers(pool, planner.strips() * strip_items, transfer.traffic(), [&](WorkQueue& queue) {
     RowPlan plan;
-    StepList band;
-    int64_t planned_strip = -1, planned_band = -1;
+    StepList section;
+    int64_t planned_strip = -1, planned_section = -1;
     for (int64_t item, end; queue.Take(&item, &end);) {
       while (item < end) {
         const int64_t strip = item / strip_items, strip_item = item % strip_items;
@@ -67,16 +67,17 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
           if (try_shuffles) plan.TryShuffles(transfer.lanes(isa), transfer.adds(), fits_cache);
           plan.ChooseLookahead(planner.RowPeriod());
         }
-        const int64_t first_row = strip_item / (planes * planner.band_rows()) * planner.band_rows();
-        const int64_t rows = std::min(planner.band_rows(), planner.rows() - first_row);
-        if (std::exchange(planned_band, first_row) != first_row) {
-          planner.PlanBand(first_row, first_row + rows, &band);
+        const int64_t first_row =
+            strip_item / (planes * planner.section_rows()) * planner.section_rows();
+        const int64_t rows = std::min(planner.section_rows(), planner.rows() - first_row);
+        if (std::exchange(planned_section, first_row) != first_row) {
+          planner.PlanSection(first_row, first_row + rows, &section);
         }
-        const int64_t band_item = strip_item - first_row * planes;
-        const int64_t plane = band_item / rows;
-        const int64_t count = std::min(planes * rows - band_item, end - item);
+        const int64_t section_item = strip_item - first_row * planes;
+        const int64_t plane = section_item / rows;
+        const int64_t count = std::min(planes * rows - section_item, end - item);
         run_rows(RowBatch{
-            plan, band, band_item % rows, count, transfer.source + plane * source_plane_bytes,
+            plan, section, section_item % rows, count, transfer.source + plane * source_plane_bytes,
             transfer.target + plane * target_plane_bytes, source_plane_bytes, target_plane_bytes});
         item += count;
       }
@@ -158,25 +159,22 @@ auto PixelBlender(const Transfer& transfer, Blending blending) {
 
 void CpuKernels::Gather(const IndexMap& map, Element element, const void* image, const void* fill,
                         void* out) const {
-  char pattern[kFillPatternBytes] = {};
-  for (int i = 0; fill && i < kFillPatternBytes; i += element.bytes()) {
-    memcpy(pattern + i, fill, element.bytes());
-  }
+  const FillPattern pattern(fill, element);
   const Transfer transfer{map, element, Direction::kGather, static_cast<const char*>(image),
                           static_cast<char*>(out)};
   Run(
-      pool_, isa_, transfer, [&](const RowBatch& batch) { isa_.move_rows(batch, pattern); },
+      pool_, isa_, transfer, [&](const RowBatch& batch) { isa_.move_rows(batch, pattern.bytes); },
       [&](const char* plane, int64_t pixel, char* to) {
-        GatherPixel(transfer, pattern, plane, pixel, to);
+        GatherPixel(transfer, pattern.bytes, plane, pixel, to);
       });
 }
 
 void CpuKernels::Sum(const IndexMap& map, Element element, const void* values, void* image) const {
   const Transfer transfer{map, element, Direction::kSum, static_cast<const char*>(values),
                           static_cast<char*>(image)};
-  const char zeros[kFillPatternBytes] = {};
+  const FillPattern zeros(nullptr, element);
   const auto run_rows = [&](const RowBatch& batch) {
-    transfer.adds() ? isa_.sum_rows(batch, element.scalar) : isa_.move_rows(batch, zeros);
+    transfer.adds() ? isa_.sum_rows(batch, element.scalar) : isa_.move_rows(batch, zeros.bytes);
   };
   Run(pool_, isa_, transfer, run_rows, PixelBlender(transfer, {}));
 }

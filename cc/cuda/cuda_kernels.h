@@ -35,6 +35,14 @@ class CudaKernels final : public Kernels {
   void GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
                           const float* offsets, const int64_t* seed, const void* glimpses,
                           float* offsets_grad) const override;
+  void Crop(const CropMap& map, Element element, const void* image, const int64_t* corners,
+            const void* fill, void* crops) const override;
+  void CropGrad(const CropMap& map, Scalar scalar, const void* crops, const int64_t* corners,
+                void* image) const override;
+  void AddCrops(const CropMap& map, Scalar scalar, const void* crops, const int64_t* corners,
+                const void* weights, void* image) const override;
+  void DivideByCover(const CropMap& map, Scalar scalar, const int64_t* corners, const void* weights,
+                     void* image) const override;
 
  private:
   void* stream_;

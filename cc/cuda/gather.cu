@@ -13,24 +13,11 @@
 namespace imgops::cuda {
 namespace {
 
-using Word16 = Pack<uint64_t, 2>;
-
 // Enough threads to keep the largest GPUs busy for several waves.
 constexpr int64_t kPlentyOfThreads = 1 << 20;
 constexpr int64_t kMaxRepeats = 16;
 // Packs that a thread loads before it stores the first.
 constexpr int kInFlight = 4;
-
-// The fill element repeated, or the part of it that word number `word` holds.
-template <class Word>
-IMGOPS_OUTLINE Word FillWord(const uint8_t* element, int element_bytes, int word) {
-  Pack<uint8_t, sizeof(Word)> bytes;
-  IMGOPS_UNROLL
-  for (unsigned i = 0; i < sizeof(Word); ++i) {
-    bytes.lane[i] = element[(word * sizeof(Word) + i) & (element_bytes - 1)];
-  }
-  return BitCast<Word>(bytes);
-}
 
 // A word is the widest piece that never straddles two pixels. A sheet is a number of planes that
 // holds whole packs.
@@ -153,12 +140,8 @@ void LaunchGather(void* stream, const IndexMap& map, int element_bytes, const vo
 void CudaKernels::Gather(const IndexMap& map, Element element, const void* image, const void* fill,
                          void* out) const {
   const int64_t pixel_bytes = map.channels * element.bytes();
-  const auto launch_if_fits = [&](auto word) {
+  VisitWidestWord(pixel_bytes, image, out, [&](auto word) {
     using Word = decltype(word);
-    if (pixel_bytes % sizeof word || !IsAligned(image, sizeof word) ||
-        !IsAligned(out, sizeof word)) {
-      return false;
-    }
     constexpr int kLanes = Min<int>(16 / sizeof word, 4);
     const int64_t pixel_words = pixel_bytes / sizeof word;
     const bool few_threads = map.planes * map.out_pixels() * pixel_words <= kInt32Span * kLanes;
@@ -168,10 +151,7 @@ void CudaKernels::Gather(const IndexMap& map, Element element, const void* image
     } else {
       LaunchGather<Word, 1, int64_t>(stream_, map, element.bytes(), image, fill, out);
     }
-    return true;
-  };
-  launch_if_fits(Word16{}) || launch_if_fits(uint64_t{}) || launch_if_fits(uint32_t{}) ||
-      launch_if_fits(uint16_t{}) || launch_if_fits(uint8_t{});
+  });
 }
 
 }  // namespace imgops::cuda

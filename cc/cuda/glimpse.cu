@@ -2,69 +2,14 @@
 #include <algorithm>
 
 #include "cc/core/glimpse_view.h"
+#include "cc/cuda/cover.h"
 #include "cc/cuda/cuda_kernels.h"
 #include "cc/cuda/device_map.h"
 #include "cc/cuda/launch.h"
-#include "cc/cuda/pack.h"
+#include "cc/cuda/row_grid.h"
 
 namespace imgops::cuda {
 namespace {
-
-// Placing a glimpse costs as much as moving a few packs, so a thread does several rows.
-constexpr int kRowsPerThread = 4;
-
-// Shares out a tensor of [items, planes, height, width]: a thread writes one pack in each of its
-// rows, which lie `row_step` apart so that neighbouring threads write neighbouring packs.
-template <class T, int kLanes, class Index>
-struct RowGrid {
-  using Values = Pack<T, kLanes>;
-
-  Divisor<Index> planes, row_step, row_packs;
-  Index height;
-  int64_t threads;
-  Values* out;
-
-  struct Share {
-    Index item, plane, row, column;
-  };
-
-  RowGrid(int64_t items, int64_t planes, int64_t height, int64_t width, void* out)
-      : planes(planes),
-        row_step(CeilDiv<int64_t>(height, kRowsPerThread)),
-        row_packs(width / kLanes),
-        height(height),
-        threads(items * planes * row_step * row_packs),
-        out(static_cast<Values*>(out)) {}
-
-  IMGOPS_INLINE Share ShareOf(Index thread) const {
-    const Index line = row_packs.Quotient(thread);
-    const Index sheet = row_step.Quotient(line);
-    const Index item = planes.Quotient(sheet);
-    return {item, sheet - item * planes, line - sheet * row_step,
-            (thread - line * row_packs) * kLanes};
-  }
-
-  // Calls `visit(n, i, row, column)` for lane i of the thread's row number n.
-  template <class Visitor>
-  IMGOPS_INLINE void ForEachValue(const Share& share, Visitor&& visit) const {
-    IMGOPS_UNROLL
-    for (int n = 0; n < kRowsPerThread; ++n) {
-      const Index row = share.row + n * row_step;
-      if (row >= height) continue;
-      IMGOPS_UNROLL
-      for (int i = 0; i < kLanes; ++i) visit(n, i, row, share.column + i);
-    }
-  }
-
-  IMGOPS_INLINE void Write(const Share& share, const Values (&values)[kRowsPerThread]) const {
-    Values* to = out + int64_t{share.item * planes + share.plane} * (height * row_packs);
-    IMGOPS_UNROLL
-    for (int n = 0; n < kRowsPerThread; ++n) {
-      const Index row = share.row + n * row_step;
-      if (row < height) Store(to + (row * row_packs + share.column / kLanes), values[n]);
-    }
-  }
-};
 
 template <class T, int kLanes, bool kBilinear, class Index>
 struct GlimpseBody {
@@ -81,9 +26,9 @@ struct GlimpseBody {
     const auto view = glimpse.OfImage(image, glimpses.Quotient(share.item), share.plane, seed);
     Pack<T, kLanes> values[kRowsPerThread] = {};
     if constexpr (kBilinear) {
-      const auto corners = glimpse.template Weights<Accumulator<T>>();
+      const auto neighbours = glimpse.template Weights<Accumulator<T>>();
       grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
-        values[n].lane[i] = Narrow<T>(view.BlendAt(corners, row, column));
+        values[n].lane[i] = Narrow<T>(view.BlendAt(neighbours, row, column));
       });
     } else {
       // Noise comes second, so that no branch stands between the loads.
@@ -117,15 +62,39 @@ struct GlimpseGradBody {
       const auto view = glimpse.FromImage(glimpses, share.plane);
       const Index left = view.left + share.column;
       if (left >= view.width || left + kLanes + (kBilinear ? view.channels : 0) <= 0) continue;
-      const auto corners = glimpse.template Weights<Accumulator<T>>().Flipped();
+      const auto neighbours = glimpse.template Weights<Accumulator<T>>().Flipped();
       grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
-        sums[n][i] += kBilinear ? view.BlendAt(corners, row, column) : Widen(view.At(row, column));
+        sums[n][i] +=
+            kBilinear ? view.BlendAt(neighbours, row, column) : Widen(view.At(row, column));
       });
     }
     Pack<T, kLanes> values[kRowsPerThread] = {};
     grid.ForEachValue(
         share, [&](int n, int i, Index, Index) { values[n].lane[i] = Narrow<T>(sums[n][i]); });
     grid.Write(share, values);
+  }
+};
+
+// For many glimpses per image: a thread sums one value, over only the glimpses near it.
+template <class T>
+struct ManyGlimpsesGradBody {
+  Cover<AtOffsets> cover;
+  const T* glimpses;
+  T* image;
+
+  IMGOPS_INLINE void operator()(int64_t thread) const {
+    const GlimpseMap& map = cover.place.glimpse;
+    const Point point = PointOf(thread, cover.map.in, map.planes, map.channels);
+    const int64_t row = point.at[1], column = point.at[2] * map.channels + point.channel;
+    Accumulator<T> sum = 0;
+    cover.ForEach(point, [&](int64_t index, int64_t) {
+      const PlacedGlimpse<int64_t> glimpse(map, cover.place.offsets, index);
+      const auto view = glimpse.FromImage(glimpses, point.plane);
+      sum += map.bilinear
+                 ? view.BlendAt(glimpse.template Weights<Accumulator<T>>().Flipped(), row, column)
+                 : Widen(view.At(row, column));
+    });
+    image[thread] = Narrow<T>(sum);
   }
 };
 
@@ -154,8 +123,8 @@ struct OffsetsGradBody {
     if (GlimpseOf(block, thread) >= map.images * map.glimpses) return;
     const Index index = GlimpseOf(block, thread);
     const PlacedGlimpse<Index> glimpse(map, offsets, index);
-    const Corners<Wide> by_y = glimpse.template Weights<Wide>(1, 0);
-    const Corners<Wide> by_x = glimpse.template Weights<Wide>(0, 1);
+    const Neighbours<Wide> by_y = glimpse.template Weights<Wide>(1, 0);
+    const Neighbours<Wide> by_x = glimpse.template Weights<Wide>(0, 1);
     const Index plane_size = map.y.size * width;
     Wide sum_y = 0, sum_x = 0;
     for (Index plane = 0; plane < map.planes; ++plane) {
@@ -246,6 +215,14 @@ void CudaKernels::Glimpse(const GlimpseMap& map, Scalar scalar, const void* imag
 void CudaKernels::GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* glimpses,
                               const float* offsets, void* image) const {
   VisitFloat(scalar, [&](auto value) {
+    using T = decltype(value);
+    if (map.glimpses > kMaxUnsortedCrops) {
+      const AtOffsets placer{map, offsets};
+      return LaunchThreads(
+          stream_, map.images * map.planes * map.y.in * map.image_row(),
+          ManyGlimpsesGradBody<T>{MakeCover(stream_, scratch_, placer.AsCrops(), placer),
+                                  static_cast<const T*>(glimpses), static_cast<T*>(image)});
+    }
     LaunchGlimpseGrad(stream_, always_64_bit_, map, static_cast<const decltype(value)*>(glimpses),
                       offsets, image);
   });

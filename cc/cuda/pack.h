@@ -47,4 +47,28 @@ inline bool IsAligned(const void* address, int64_t bytes) {
   return reinterpret_cast<uintptr_t>(address) % bytes == 0;
 }
 
+// Calls `visit(Word{})` with the widest type that both buffers allow and that divides `bytes`.
+template <class Visitor>
+void VisitWidestWord(int64_t bytes, const void* a, const void* b, Visitor&& visit) {
+  const auto fits = [&](auto word) {
+    if (bytes % sizeof word || !IsAligned(a, sizeof word) || !IsAligned(b, sizeof word))
+      return false;
+    visit(word);
+    return true;
+  };
+  fits(Pack<uint64_t, 2>{}) || fits(uint64_t{}) || fits(uint32_t{}) || fits(uint16_t{}) ||
+      fits(uint8_t{});
+}
+
+// The fill element repeated, or the part of it that word number `word` holds.
+template <class Word>
+IMGOPS_OUTLINE Word FillWord(const uint8_t* element, int element_bytes, int word) {
+  Pack<uint8_t, sizeof(Word)> bytes;
+  IMGOPS_UNROLL
+  for (unsigned i = 0; i < sizeof(Word); ++i) {
+    bytes.lane[i] = element[(word * sizeof(Word) + i) & (element_bytes - 1)];
+  }
+  return BitCast<Word>(bytes);
+}
+
 }  // namespace imgops::cuda

@@ -93,6 +93,21 @@ Shape Offsets(const GlimpseSpec& spec, const Inputs& in) {
   return in.shape(1);
 }
 
+Shape Cropped(const CropSpec& spec, const Inputs& in) {
+  const Shape image = in.shape(0), unknown(Max<size_t>(image.size(), 2) - 2, kUnknown);
+  const CropSpec sized{in.values("size", 2).value_or(unknown), spec.indexed, spec.channels_last};
+  return sized.CropsShape(image, in.shape(1));
+}
+
+Shape CroppedImage(const CropSpec& spec, const Inputs& in) {
+  return spec.ImageShape(in.shape(0), in.shape(1), in.values("image_size", 2));
+}
+
+absl::Status LikeInput(InferenceContext* context) {
+  context->set_output(0, context->input(0));
+  return absl::OkStatus();
+}
+
 #define FLOAT_TYPES "half, bfloat16, float, double, complex64, complex128"
 #define NUMBER_TYPES "int8, int16, int32, int64, uint8, uint16, uint32, uint64, " FLOAT_TYPES
 #define ANY_TYPE Attr("T: {bool, " NUMBER_TYPES "}")
@@ -125,6 +140,21 @@ Shape Offsets(const GlimpseSpec& spec, const Inputs& in) {
       .Attr("noise: {'zero', 'uniform', 'gaussian'} = 'zero'") \
       .Attr("derivative: list(int) = [0, 0]")                  \
       .Attr("channels_last: bool = true")
+
+#define CROP_ATTRIBUTES INDEX_TYPE.Attr("indexed: bool = false").Attr("channels_last: bool = false")
+
+// With `in_place`, the op writes into `total` even though others hold it. That is for eager calls.
+#define TILING_SIGNATURE                                 \
+  Input("total: T")                                      \
+      .Input("corners: int64")                           \
+      .Input("weights: Tweights")                        \
+      .Input("margin: Tindex")                           \
+      .Output("y: T")                                    \
+      .Attr("T: {float, double, complex64, complex128}") \
+      .Attr("Tweights: {float, double}")                 \
+      .INDEX_TYPE.Attr("channels_last: bool = false")    \
+      .Attr("in_place: bool = false")                    \
+      .SetShapeFn(LikeInput)
 
 // `constant` holds one value, or none for zero.
 REGISTER_OP("Imgops>Pad")
@@ -194,6 +224,26 @@ REGISTER_OP("Imgops>GlimpseOffsetsGrad")
     .Input("dy: T")
     .Output("d_offsets: float")
     .FLOAT_TYPE.GLIMPSE_ATTRIBUTES.SetShapeFn(Infer<GlimpseSpec, Offsets>);
+
+// CropSpec describes `corners`. `constant` is as for Pad.
+REGISTER_OP("Imgops>Crops")
+    .Input("x: T")
+    .Input("corners: int64")
+    .Input("size: Tindex")
+    .Input("constant: T")
+    .Output("y: T")
+    .ANY_TYPE.CROP_ATTRIBUTES.SetShapeFn(Infer<CropSpec, Cropped>);
+
+REGISTER_OP("Imgops>CropsGrad")
+    .Input("dy: T")
+    .Input("corners: int64")
+    .Input("image_size: Tindex")
+    .Output("dx: T")
+    .FLOAT_TYPE.CROP_ATTRIBUTES.SetShapeFn(Infer<CropSpec, CroppedImage>);
+
+// `corners` name their images, and `weights` has the shape of a crop's spatial axes.
+REGISTER_OP("Imgops>AddCrops").TILING_SIGNATURE.Input("crops: T");
+REGISTER_OP("Imgops>DivideByCover").TILING_SIGNATURE;
 
 }  // namespace
 }  // namespace imgops::ops

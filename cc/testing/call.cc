@@ -34,17 +34,41 @@ void RunGlimpse(const Call& call, const Kernels& kernels, const Buffers& b) {
   const GlimpseMap map = Glimpse(call).Map(call.image, call.arguments[1], call.element);
   const Scalar scalar = call.element.scalar;
   if (call.pass == Pass::kForward) {
-    kernels.Glimpse(map, scalar, b.image, b.offsets, b.seed, b.result);
+    kernels.Glimpse(map, scalar, b.image, b.offsets, b.seed_or_corners, b.result);
   } else if (call.pass == Pass::kAdjoint) {
     kernels.GlimpseGrad(map, scalar, b.result, b.offsets, b.image);
   } else {
-    kernels.GlimpseOffsetsGrad(map, scalar, b.image, b.offsets, b.seed, b.result, b.offsets_grad);
+    kernels.GlimpseOffsetsGrad(map, scalar, b.image, b.offsets, b.seed_or_corners, b.result,
+                               b.offsets_grad);
+  }
+}
+
+CropSpec Crops(const Call& call) {
+  RequireWithin("size", call.arguments[0], 1);
+  return {call.arguments[0], call.arguments[3][0] != 0, call.channels_last};
+}
+
+void RunCrops(const Call& call, const Kernels& kernels, const Buffers& b) {
+  const bool blends = call.pass == Pass::kBlend || call.pass == Pass::kBlendMean;
+  const CropMap map = Crops(call).Map(call.image, call.arguments[1], call.element,
+                                      blends ? call.arguments[2] : Shape{});
+  const Scalar scalar = call.element.scalar;
+  const int64_t* const corners = b.seed_or_corners;
+  if (call.pass == Pass::kForward) {
+    kernels.Crop(map, call.element, b.image, corners, b.fill_or_weights, b.result);
+  } else if (call.pass == Pass::kAdjoint) {
+    kernels.CropGrad(map, scalar, b.result, corners, b.image);
+  } else if (call.pass == Pass::kBlend) {
+    kernels.AddCrops(map, scalar, b.result, corners, b.fill_or_weights, b.image);
+  } else {
+    kernels.DivideByCover(map, scalar, corners, b.fill_or_weights, b.image);
   }
 }
 
 }  // namespace
 
 Shape Call::ResultShape() const {
+  if (family == Family::kCrops) return Crops(*this).CropsShape(image, arguments[1]);
   if (family == Family::kPad) return Pad(*this).OutputShape(image, arguments[0]);
   if (family == Family::kResize) return Resize(*this).OutputShape(image, arguments[0]);
   if (family == Family::kPatches) return Patches(*this).ColumnsShape(image);
@@ -53,6 +77,12 @@ Shape Call::ResultShape() const {
 
 Shape Call::ImageShape(const Shape& result) const {
   if (family == Family::kPad) return Pad(*this).ImageShape(result, arguments[0]);
+  if (family == Family::kCrops) {
+    Shape size = image;
+    if (size.size() >= 2) size.erase(channels_last ? size.end() - 1 : size.begin() + 1);
+    if (!size.empty() && !Crops(*this).indexed) size.erase(size.begin());
+    return Crops(*this).ImageShape(result, arguments[1], size);
+  }
   const ptrdiff_t count = Min<ptrdiff_t>(image.size() == 5                                 ? 3
                                          : family == Family::kPatches && image.size() == 3 ? 1
                                                                                            : 2,
@@ -71,6 +101,7 @@ void Call::Run(const Kernels& kernels, const Buffers& b) const {
                                                       : image;
   if (Product(written) == 0) return;
   if (family == Family::kGlimpse) return RunGlimpse(*this, kernels, b);
+  if (family == Family::kCrops) return RunCrops(*this, kernels, b);
 
   const IndexMap map = family == Family::kPad      ? Pad(*this).Map(image, arguments[0])
                        : family == Family::kResize ? Resize(*this).Map(image, result)

@@ -8,7 +8,8 @@
 
 namespace imgops::testing {
 
-enum class Family { kPad, kResize, kPatches, kGlimpse };
+enum class Family { kPad, kResize, kPatches, kGlimpse, kCrops };
+// For crops, kBlend is AddCrops and kBlendMean is DivideByCover.
 enum class Pass { kForward, kAdjoint, kBlend, kBlendMean, kOffsetsGrad };
 
 struct Buffers {
@@ -16,7 +17,7 @@ struct Buffers {
   void* result;  // the other way round
   const void* fill_or_weights;
   const float* offsets;
-  const int64_t* seed;
+  const int64_t* seed_or_corners;
   float* offsets_grad;
   void* scratch;  // for CUDA: 32 bytes for each glimpse or crop
 };
@@ -26,6 +27,7 @@ struct Buffers {
 //   resize   size, {rule}
 //   patches  kernel, strides, dilations, pads, {same}
 //   glimpse  size, the shape of offsets, derivative, {centered, normalized, bilinear, noise}
+//   crops    size, the shape of corners, margin, {indexed}
 struct Call {
   Family family;
   Pass pass;

@@ -39,7 +39,7 @@ class Fuzzer {
     try {
       const Shape result = call.ResultShape();
       const auto known = [](const Shape& shape) { return Product(shape) != kUnknown; };
-      if (!known(call.image) || (call.family == Family::kGlimpse && !known(call.arguments[1]))) {
+      if (!known(call.image) || (call.family >= Family::kGlimpse && !known(call.arguments[1]))) {
         return nullptr;
       }
       if (call.ImageShape(result) != call.image) return "the adjoint has another shape";
@@ -55,6 +55,9 @@ class Fuzzer {
  private:
   int64_t Between(int64_t low, int64_t high) { return low + random_() % (high - low + 1); }
   bool OneIn(int n) { return random_() % n == 0; }
+
+  // Of glimpses or crops. The GPU sorts them if they are many.
+  int64_t Count() { return Between(0, OneIn(3) ? 40 : 3); }
 
   int64_t Number(int64_t low, int64_t high) {
     if (!OneIn(25)) return Between(low, OneIn(12) ? 12 * high : high);
@@ -72,7 +75,7 @@ class Fuzzer {
   }
 
   Call DrawCall() {
-    Call drawn{static_cast<Family>(Between(0, 3)),
+    Call drawn{static_cast<Family>(Between(0, 4)),
                static_cast<Pass>(Between(0, 1)),
                {static_cast<Scalar>(Between(0, 7))},
                OneIn(2),
@@ -80,7 +83,7 @@ class Fuzzer {
                {}};
     if (drawn.element.scalar >= Scalar::kFloat && OneIn(3)) drawn.element.parts = 2;
     const int64_t axes =
-        drawn.family == Family::kGlimpse ? 2 : Between(drawn.family == Family::kPatches ? 1 : 2, 3);
+        drawn.family == Family::kGlimpse ? 2 : Between(drawn.family == Family::kResize ? 2 : 1, 3);
     const int64_t rank = drawn.family == Family::kPad ? Between(0, 8) : axes + 2;
     drawn.image = List(rank, 1, rank > 5 ? 2 : rank > 4 ? 4 : 6, /*dimensions=*/true);
     if (drawn.family == Family::kPad) {
@@ -94,9 +97,17 @@ class Fuzzer {
       drawn.arguments = {
           List(axes, 1, 2), List(axes, 1, 4), List(axes, 1, 2), List(2 * axes, 0, 2), {OneIn(4)}};
       if (drawn.element.is_float() && OneIn(3)) drawn.pass = static_cast<Pass>(Between(2, 3));
+    } else if (drawn.family == Family::kCrops) {
+      const bool indexed = OneIn(2);
+      Shape corners = {indexed || drawn.image.empty() ? Count() : drawn.image[0], axes + indexed};
+      if (!indexed && OneIn(2)) corners.insert(corners.begin() + 1, Count());
+      if (OneIn(30)) corners = List(2, 0, 3, /*dimensions=*/true);
+      drawn.arguments = {List(axes, 1, 4), corners, List(axes, 0, 1), {indexed}};
+      if (!drawn.element.is_float()) drawn.pass = Pass::kForward;
+      if (drawn.element.scalar >= Scalar::kFloat) drawn.pass = static_cast<Pass>(Between(0, 3));
     } else {
       Shape offsets = {drawn.image.empty() ? 1 : drawn.image[0], 2};
-      if (OneIn(2)) offsets.insert(offsets.begin() + 1, Between(0, 3));
+      if (OneIn(2)) offsets.insert(offsets.begin() + 1, Count());
       if (OneIn(30)) offsets = List(2, 0, 3, /*dimensions=*/true);
       const bool floats = drawn.element.is_float(), bilinear = OneIn(floats ? 2 : 30);
       drawn.arguments = {List(2, 1, 6),
@@ -135,27 +146,35 @@ class Fuzzer {
   const char* Run(const Shape& result_shape) {
     const Element element = call.element;
     const bool glimpse = call.family == Family::kGlimpse;
-    if (glimpse && Product(call.arguments[1]) > kMaxElementsRun) return nullptr;
+    const bool crops = call.family == Family::kCrops;
+    if ((glimpse || crops) && Product(call.arguments[1]) > kMaxElementsRun) return nullptr;
     Memory image = Values(Product(call.image) * element.parts, element.scalar);
     Memory result = Values(Product(result_shape) * element.parts, element.scalar);
     Memory extra;
-    if (call.family == Family::kPad && OneIn(2)) extra = Values(element.parts, element.scalar);
+    if ((call.family == Family::kPad || crops) && OneIn(2))
+      extra = Values(element.parts, element.scalar);
     if ((call.pass == Pass::kBlend || call.pass == Pass::kBlendMean) && !result.empty() &&
         OneIn(2)) {
       extra = Values(Product(call.arguments[0]), Max(element.scalar, Scalar::kFloat));
     }
     const std::vector<float> offsets = Offsets(glimpse ? Product(call.arguments[1]) : 0);
     Memory offsets_grad(offsets.size() * sizeof(float));
-    const int64_t seed[] = {Number(0, 9), Number(0, 9)};
+    Shape seed(crops ? Product(call.arguments[1]) : 2);
+    for (int64_t& value : seed) value = Number(-2, 4);
+    const bool in_place = crops && call.pass >= Pass::kBlend;
+    if (in_place && Product(call.arguments[0]) > kMaxElementsRun) return nullptr;
+    if (in_place) extra = Values(Product(call.arguments[0]), element.scalar);
+    const Memory total = image;
     const Buffers buffers{
         image.data(),   result.data(), extra.empty() ? nullptr : extra.data(),
-        offsets.data(), seed,          reinterpret_cast<float*>(offsets_grad.data()),
+        offsets.data(), seed.data(),   reinterpret_cast<float*>(offsets_grad.data()),
         nullptr};
     Memory& output = call.pass == Pass::kForward       ? result
                      : call.pass == Pass::kOffsetsGrad ? offsets_grad
                                                        : image;
     const auto run_on = [&](const Kernels& kernels, char poison) {
       std::fill(output.begin(), output.end(), poison);
+      if (in_place) std::copy(total.begin(), total.end(), output.begin());
       call.Run(kernels, buffers);
       return output;
     };

@@ -23,6 +23,13 @@ build/gpu/%.o: %
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
 
+# TensorFlow is built with CUDA 12, so many users have an early nvcc, and some a Pascal GPU.
+build/early/%.o: %
+	@mkdir -p $(@D)
+	$(EARLY_NVCC) $(subst ",,$(CUDA_FLAGS)) -I. -Werror=all-warnings -arch=sm_60 -MMD -MP -c $< -o $@
+
+early-cuda: $(call objects,early,$(CUDA_SOURCES))
+
 build/harness_host.so: $(call objects,host,$(CUDA_SOURCES) $(CORE_SOURCES) cc/testing/harness.cc)
 	$(CXX) -shared -pthread $^ -o $@
 

@@ -18,7 +18,7 @@ def gradients(model, x):
 
 
 def on_one_device():
-    return gradients(models.five_layer_model(), models.images(4))
+    return gradients(models.small_model(), models.images(4))
 
 
 def main():
@@ -34,7 +34,7 @@ def main():
         strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
     assert strategy.num_replicas_in_sync == 2
     with strategy.scope():
-        model, optimizer = models.five_layer_model(), keras.optimizers.SGD(1.0)
+        model, optimizer = models.small_model(), keras.optimizers.SGD(1.0)
         optimizer.build(model.trainable_weights)
 
     def replica_step():

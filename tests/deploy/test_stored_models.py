@@ -83,7 +83,7 @@ def test_ops_only_gained_attributes_with_defaults(folder):
 
 def write(folder):
     folder.mkdir(parents=True)
-    model, x = models.five_layer_model(), tf.constant(models.images(1))
+    model, x = models.small_model(), tf.constant(models.images(1))
     model.save(folder / "model.keras")
     model.export(str(folder / "saved_model"), verbose=False)
     layers = [layer for layer in model.layers if type(layer).__name__ in configs(model)]

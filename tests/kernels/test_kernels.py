@@ -12,11 +12,13 @@ from tests.support.kernel_checks import Backend
 LIBRARY = harness.Library(pathlib.Path(__file__).parents[2] / "build" / "harness_host.so")
 BACKENDS = [*LIBRARY.instruction_sets(), "cuda", "cuda64"]
 
+RECORDED = [op for op in harness.OPS if cases.recorded_cases(op)]
+
 each_backend = pytest.mark.parametrize("name", BACKENDS)
 each_op = pytest.mark.parametrize("op", harness.OPS)
 
 
-@each_op
+@pytest.mark.parametrize("op", RECORDED)
 def test_the_reference_gives_the_recorded_results(op):
     for case in cases.recorded_cases(op):
         found = reference.forward(op, case.counting(), case.arguments)
@@ -24,7 +26,7 @@ def test_the_reference_gives_the_recorded_results(op):
 
 
 @each_backend
-@each_op
+@pytest.mark.parametrize("op", RECORDED)
 def test_recorded_cases(name, op):
     kernel_checks.check_all(Backend(LIBRARY, name), cases.recorded_cases(op))
 
@@ -38,6 +40,7 @@ def test_random_cases(name, op, unaligned):
 
 
 PIXELS = {"centered": False, "normalized": False, "noise": "zero"}
+SCATTERED = np.random.default_rng(0).integers(-80, 420, (2, 150, 2))
 BEYOND_THE_TABLES = [
     Case("pad_v3", (2, 50_000), {"paddings": [9000, 3], "mode": "reflect", "strict": False}),
     Case("pad_v3", (2, 5), {"paddings": [9000, 3], "mode": "edge", "strict": False}),
@@ -57,6 +60,21 @@ BEYOND_THE_TABLES = [
         "extract_glimpse",
         (1, 3, 3000, 3),
         {"size": [2, 2900], "offsets": [[1.5, 1300.25]], "interpolation": "bilinear", **PIXELS},
+    ),
+    Case(
+        "extract_crops",
+        (2, 300, 400, 3),
+        {"size": [70, 9], "corners": SCATTERED, "data_format": "NHWC"},
+    ),
+    Case(
+        "extract_crops",
+        (2, 2, 90_000),
+        {"size": [30_000], "corners": 200 * SCATTERED[:, :20, :1], "data_format": "NCW"},
+    ),
+    Case(
+        "extract_glimpse",
+        (2, 300, 400, 3),
+        {"size": [70, 9], "offsets": SCATTERED + 0.25, "interpolation": "bilinear", **PIXELS},
     ),
 ]
 
@@ -86,7 +104,7 @@ def test_float16_conversions_are_exact_for_every_value(name):
         np.testing.assert_array_equal(found, pairs.astype(np.float32).sum(0).astype(np.float16))
 
 
-@pytest.mark.parametrize("op", ["extract_glimpse", "im2col", "pad_v3", "resize_nearest"])
+@pytest.mark.parametrize("op", [op for op in harness.OPS if op != "fold"])
 def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op):
     rng = np.random.default_rng(0)
     backends = [Backend(LIBRARY, n, t) for n in LIBRARY.instruction_sets() for t in (1, 2, 8)]
@@ -104,7 +122,7 @@ def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op):
         if case.needs_floats:
             passes |= {harness.FORWARD: shape, harness.OFFSETS_GRAD: offsets.shape}
         for direction, written in passes.items():
-            inputs = {"image": image, "result": result, "offsets": offsets}
+            inputs = {"image": image, "result": result, **case.positions}
             results = {
                 b.run(geometry, direction, dtype, written, **inputs).tobytes() for b in backends
             }

@@ -10,17 +10,22 @@ import tensorflow as tf
 
 import tf_imgops
 from tests.support import cases, reference
-from tests.support.running import FIRST_SAMPLES, each_sample, function_of, op_types, over
+from tests.support.running import (
+    FIRST_SAMPLES,
+    each_sample,
+    function_of,
+    layer_arguments,
+    op_types,
+    over,
+)
 from tests.support.table import OPERATORS, PIXELS
 
 pytestmark = pytest.mark.usefixtures("device")
 
 
 def layer_and_inputs(case, **keywords):
-    arguments = dict(case.arguments)
-    inputs = [cases.small_values(case.shape, "float32")]
-    inputs += [arguments.pop(name) for name in case.positions]
-    return getattr(tf_imgops, OPERATORS[case.op].layer)(**arguments, **keywords), inputs
+    inputs = [cases.small_values(case.shape, "float32"), *case.positions.values()]
+    return getattr(tf_imgops, OPERATORS[case.op].layer)(**layer_arguments(case), **keywords), inputs
 
 
 def one_or_list(values):
@@ -130,6 +135,7 @@ def test_unusual_constants_survive_saving(constant, tmp_path):
 
 
 RUN_TIME_TARGETS = [
+    (lambda: tf_imgops.PadTo(mode="edge"), (2, 2, 5, 3), [3, 4], (2, 3, 4, 3)),
     (lambda: tf_imgops.Fold(None, 2, data_format="NHWC"), (2, 6, 4, 3), [3, 4], (2, 3, 4, 3)),
     (
         lambda: tf_imgops.PadV3(None, "edge", data_format="NHWC"),

@@ -10,8 +10,7 @@ import tensorflow as tf
 
 import tf_imgops
 from tests.layers.test_layers import layer_and_inputs, reloaded
-from tests.support.running import each_sample, over, run_script
-from tests.support.table import OPERATORS
+from tests.support.running import each_sample, layer_arguments, over, run_script
 
 LAST = {"data_format": "NHWC"}
 
@@ -22,8 +21,8 @@ def test_every_argument_is_an_attribute_and_is_documented(case):
     for name in inspect.signature(type(layer).__init__).parameters.keys() - {"self", "kwargs"}:
         value = getattr(layer, "kernel_weights" if name == "weights" else name)
         assert f"\n    {name}: " in inspect.getdoc(type(layer))
-        if name in case.arguments and name != "data_format":
-            np.testing.assert_array_equal(value, case.arguments[name], name)
+        if name in layer_arguments(case) and name != "data_format":
+            np.testing.assert_array_equal(value, layer_arguments(case)[name], name)
 
 
 def test_a_changed_attribute_takes_effect():
@@ -71,7 +70,7 @@ def test_rematerialisation(call):
 def test_a_replica_without_images_and_portable_replicas():
     run_script("""
         import keras, numpy as np, tensorflow as tf, tf_imgops
-        from tests.support.running import op_types
+        from tests.support.running import layer_arguments, op_types
 
         cpu = tf.config.list_physical_devices("CPU")[0]
         two = [tf.config.LogicalDeviceConfiguration()] * 2
@@ -114,12 +113,11 @@ def test_large_fold_weights_are_stored_compactly(tmp_path):
         np.testing.assert_array_equal(y[0, ..., 0], weights)
 
 
-@over("row", OPERATORS.values())
-def test_other_backends_are_named_at_once(row, monkeypatch):
-    arguments = {name: v for name, v in row.samples[0][1].items() if name != row.positions}
+@each_sample
+def test_other_backends_are_named_at_once(case, monkeypatch):
     monkeypatch.setattr(keras.config, "backend", lambda: "jax")
     with pytest.raises(RuntimeError, match=r"TensorFlow backend.*'jax'"):
-        getattr(tf_imgops, row.layer)(**arguments)
+        layer_and_inputs(case)
 
 
 @over("count", [2, 3])

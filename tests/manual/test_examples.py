@@ -28,6 +28,7 @@ def test_demo(tmp_path):
         "fold",
         "pad",
         "resize",
+        "operators",
     }
 
 
@@ -47,7 +48,9 @@ def test_learned_attention(tmp_path):
 
 
 def test_unet(tmp_path):
-    assert "right digit" in run_example("unet", tmp_path)
+    output = run_example("unet", tmp_path)
+    assert "right digit" in output
+    assert "On a canvas of 160 x 240" in output
     assert (tmp_path / "unet.png").exists()
 
 

@@ -152,6 +152,42 @@ def draw_glimpse(dtype):
     )
 
 
+def draw_crops(dtype):
+    rank, last, indexed = rng.randint(1, 3), flag(), flag()
+    (batch, channels, *sides), size = dimensions(rank + 2), numbers(rank, 1, 4)
+    tiling = flag()
+    grid = (
+        [rng.randint(0, 4)]
+        if indexed or tiling
+        else rng.choice([[batch], [batch, rng.randint(0, 3)]])
+    )
+    grid = dimensions(rng.randint(0, 3)) if rarely() else grid
+    count = rank + (indexed or tiling)
+    corners = np.int64([number(-3, 5) for _ in range(np.prod(grid, dtype=int) * count)]).reshape(
+        *grid, count
+    )
+    small = [min(max(n, 0), 5) for n in size[:4]]
+    x = zeros([batch, *sides, channels] if last else [batch, channels, *sides], dtype)
+    crops = zeros(grid + ([*small, channels] if last else [channels, *small]), dtype)
+    if tiling:
+        weights = zeros(small, "float64" if dtype in DTYPES[-2:] or rarely() else "float32")
+        inputs, attributes = (
+            [x, corners, weights, vector(numbers(rank, 0, 2))],
+            {"channels_last": last},
+        )
+        if flag():
+            return ops.imgops_add_crops, [*inputs, crops], attributes
+        return ops.imgops_divide_by_cover, inputs, attributes
+    attributes = {"indexed": indexed, "channels_last": last}
+    if flag():
+        return ops.imgops_crops_grad, [crops, corners, vector(numbers(count, 0, 5))], attributes
+    return (
+        ops.imgops_crops,
+        [x, corners, vector(size), zeros(rng.choice([[], [0]]), dtype)],
+        attributes,
+    )
+
+
 def infer_shape(op, inputs, attributes):
     """Runs the shape function on inputs of which only some part is known."""
     inputs = [tf.convert_to_tensor(value) for value in inputs]
@@ -167,9 +203,9 @@ def infer_shape(op, inputs, attributes):
 
 
 def try_one():
-    op, inputs, attributes = rng.choice([draw_pad, draw_resize, draw_patches, draw_glimpse])(
-        rng.choice(DTYPES)
-    )
+    op, inputs, attributes = rng.choice(
+        [draw_pad, draw_resize, draw_patches, draw_glimpse, draw_crops]
+    )(rng.choice(DTYPES))
     described = (op.__name__, [getattr(value, "shape", None) for value in inputs], attributes)
     inferred = tf.TensorShape(None)
     if rarely(4):

@@ -129,7 +129,7 @@ def unaligned(array):
     return tensor
 
 
-@over("case", [case for case in FIRST_SAMPLES if OPERATORS[case.op].draw])
+@over("case", FIRST_SAMPLES)
 def test_unaligned_memory(case):
     x = cases.small_values(case.shape, "float32")
     expected = reference.forward(case.op, x, case.arguments)

@@ -77,6 +77,15 @@ def test_pad_constant(form, shape, listed):
 
 
 @each_form
+def test_crop_constant(form):
+    def crop(x, constant):
+        return tf_imgops.extract_crops(x, 3, [[-1, 2], [1, 1]], constant_value=constant)
+
+    with in_form(form):
+        assert_matches_differences(crop, [normal((3, 4, 2)), normal(())])
+
+
+@each_form
 @over("noise", [ZERO_NOISE, {"seed": 3}])
 def test_glimpse_offsets_to_second_order(form, noise):
     def glimpse(x, offsets):

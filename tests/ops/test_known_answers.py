@@ -236,3 +236,29 @@ def test_agreement_with_stock_tensorflow():
     np.testing.assert_array_equal(
         tf_imgops.extract_glimpse(x, (4, 5), offsets), tf.image.extract_glimpse(x, (4, 5), offsets)
     )
+
+
+@each_mode
+def test_a_grid_of_windows_is_tensorflows_and_folds_back(mode):
+    x = np.random.default_rng(0).normal(size=(2, 6, 8, 3)).astype("float32")
+    window = {"kernel_size": (2, 4), "stride": (2, 2), "grid": True, "data_format": "NHWC"}
+    patches = tf.image.extract_patches(x, [1, 2, 4, 1], [1, 2, 2, 1], [1] * 4, "VALID").numpy()
+    np.testing.assert_array_equal(call(mode, "unfold", x, **window), patches, strict=True)
+    for columns, image in [(patches, x), (patches[0], x[0])]:
+        found = call(mode, "fold", columns, output_size=(6, 8), reduction="mean", **window)
+        np.testing.assert_allclose(found, image, 1e-6, strict=True)
+
+
+@each_mode
+def test_a_centred_crop_undoes_a_pad(mode):
+    options = {"align": "center", "data_format": "NCW"}
+    padded = call(mode, "pad_to", np.int32([[[1, 2]]]), size=5, **options)
+    assert padded.tolist() == [[[0, 1, 2, 0, 0]]]
+    assert call(mode, "pad_to", padded, size=2, **options).tolist() == [[[1, 2]]]
+
+
+@each_mode
+def test_every_int64_corner_is_valid(mode):
+    corners = np.int64([[2**63 - 1, 0], [0, -(2**63)], [2**32, 2**32], [-1, 2]])
+    y = call(mode, "extract_crops", grid(3)[0] + 1, size=2, corners=corners, constant_value=-1)
+    assert y.reshape(4, 4).tolist() == [[-1] * 4] * 3 + [[-1, -1, 3, -1]]

@@ -83,7 +83,7 @@ def test_an_import_after_other_work():
     """)
 
 
-@over("case", FIRST_SAMPLES)
+@over("case", [case for case in FIRST_SAMPLES if "fn" not in case.arguments])
 def test_a_batch_that_depends_on_data(case):
     x = cases.small_values(case.shape, "float32")
 

@@ -93,6 +93,15 @@ def test_a_sum_over_replicas_gives_up_in_a_nested_function():
     assert tf.function(lambda: strategy.run(sums), autograph=False)() == (None, 1)
 
 
+def test_add_to_own_rows():
+    total, terms = tf.zeros([3, 1]) + 1, tf.ones([50_000, 1])
+    with tf.GradientTape() as tape:
+        tape.watch(terms)
+        result = internals.add_to_own_rows(total, tf.range(50_000) % 2, terms)
+    assert result.numpy().tolist() == total.numpy().tolist() == [[25_001], [25_001], [1]]
+    assert tf.reduce_all(tape.gradient(result, terms) == 1)
+
+
 def test_parse_saved_model(tmp_path):
     tf.saved_model.save(tf.Module(), str(tmp_path))
     saved = internals.parse_saved_model((tmp_path / "saved_model.pb").read_bytes())

@@ -92,7 +92,7 @@ def test_none_of_our_cxx_symbols_is_exported():
 
 @pytest.mark.skipif(not library.build_info["cuda"], reason="built without CUDA")
 def test_every_op_has_a_gpu_kernel_for_every_dtype():
-    host_inputs = {"paddings", "size", "scale", "output_size", "image_size"}
+    host_inputs = {"paddings", "size", "scale", "output_size", "image_size", "margin"}
     for name, definition in op_definitions().items():
         inputs = {argument.name for argument in definition.input_arg}
         registered = {}

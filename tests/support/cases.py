@@ -40,7 +40,7 @@ class Case:
     @property
     def needs_floats(self):
         get = self.arguments.get
-        blends = get("reduction") == "mean" or "weights" in self.arguments
+        blends = get("reduction") == "mean" or not {"weights", "fn"}.isdisjoint(self.arguments)
         return blends or get("interpolation") == "bilinear"
 
 

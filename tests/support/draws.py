@@ -18,7 +18,7 @@ def _image(rng, side, rank):
 def glimpse(rng, side):
     shape, sides, data_format = _image(rng, side, 2)
     centered, normalized = rng.random() < 0.5, rng.random() < 0.5
-    offsets_shape = rng.choice([(shape[0], 2), (shape[0], rng.randint(1, 3), 2)])
+    offsets_shape = rng.choice([(shape[0], 2), (shape[0], rng.choice([1, 2, 3, 20]), 2)])
     offsets = np.random.default_rng(rng.getrandbits(32)).uniform(-1.2, 1.2, offsets_shape)
     offsets = offsets if centered else offsets / 2 + 0.5
     if not normalized:
@@ -122,3 +122,40 @@ def resize(rng, side):
         "half_pixel_centers": rng.random() < 0.3,
         "data_format": data_format,
     }
+
+
+def unfold(rng, side):
+    shape, window = im2col(rng, side)
+    names = {
+        "ksizes": "kernel_size",
+        "strides": "stride",
+        "dilations": "dilation",
+        "pads": "padding",
+    }
+    one_image = len(shape) == 4 and rng.random() < 0.2
+    return shape[one_image:], {names.get(k, k): v for k, v in window.items()} | {
+        "grid": rng.random() < 0.5
+    }
+
+
+def pad_to(rng, side):
+    shape, size, data_format = _image(rng, side, rng.choice([1, 2, 2, 3]))
+    target = [rng.randint(1, 2 * n + 1) for n in size]
+    modes = [rng.choice(["constant", "edge", "reflect", "symmetric", "circular"]) for _ in size]
+    return shape[len(shape) == 4 and rng.random() < 0.2 :], {
+        rng.choice(["size", "multiple"]): rng.choice([target, target[0]]),
+        "mode": rng.choice([modes, modes[0]]),
+        "align": rng.choice(["start", "center"]),
+        "data_format": data_format,
+    }
+
+
+def crops(rng, side):
+    shape, sides, data_format = _image(rng, side, rng.choice([1, 2, 2, 3]))
+    size = [rng.randint(1, min(n + 2, 12)) for n in sides]
+    grid = rng.choice([(shape[0],), (shape[0], rng.choice([1, 3, 20]))])
+    corners = np.random.default_rng(rng.getrandbits(32)).integers(
+        np.negative(size) - 1, np.add(sides, 2), (*grid, len(size))
+    )
+    constant = {"constant_value": 1} if rng.random() < 0.5 else {}
+    return shape, {"size": size, "corners": corners, "data_format": data_format, **constant}

@@ -9,7 +9,7 @@ import numpy as np
 from tests.support import reference
 
 # The operators that have kernels of their own.
-OPS = ("extract_glimpse", "im2col", "fold", "pad_v3", "resize_nearest")
+OPS = ("extract_glimpse", "im2col", "fold", "pad_v3", "resize_nearest", "extract_crops")
 FORWARD, ADJOINT, BLEND, BLEND_MEAN, OFFSETS_GRAD = range(5)
 PAD_MODES = ("constant", "edge", "reflect", "symmetric", "circular")
 NOISES = ("zero", "uniform", "gaussian")
@@ -33,6 +33,11 @@ def describe(op, image, result, arguments):
     last = reference.is_channels_last(
         get("data_format", "NHWC" if op == "extract_glimpse" else "NCHW")
     )
+    if op == "extract_crops":
+        size, margins = (reference.per_axis(get(n, 0), len(image) - 2) for n in ("size", "margins"))
+        return Geometry(
+            4, last, image, [size, np.shape(get("corners")), margins, ["margins" in arguments]]
+        )
     if op == "pad_v3":
         modes = [PAD_MODES.index(mode) for mode in np.atleast_1d(get("mode", "constant"))]
         flags = [get("paddings_contiguous", True), get("strict", True)]

@@ -57,13 +57,17 @@ class Backend:
         stored = np.dtype("float32") if output == "offsets_grad" else storage(dtype)
         size = np.prod(shape, dtype=np.int64) * stored.itemsize
         inputs[output] = np.full(size, POISON, np.uint8).view(stored)
+        inputs[output] = inputs.pop("total", inputs[output])
+        inputs["seed"] = inputs.pop("corners", inputs.get("seed"))
+        positions = max(np.size(inputs.get(name)) for name in ("offsets", "seed"))
+        inputs["scratch"] = np.full(32 * positions, POISON, np.uint8)
         held, addresses = {}, []
-        for name in ("image", "result", "extra", "offsets", "seed", "offsets_grad"):
+        for name in ("image", "result", "extra", "offsets", "seed", "offsets_grad", "scratch"):
             if inputs.get(name) is None:
                 addresses.append(None)
                 continue
             array = np.ascontiguousarray(inputs[name])
-            start = GUARD_BYTES + self.unaligned * array.real.itemsize
+            start = GUARD_BYTES + (self.unaligned and name != "scratch") * array.real.itemsize
             data = np.pad(
                 array.ravel().view(np.uint8), (start, GUARD_BYTES), constant_values=POISON
             )
@@ -107,6 +111,28 @@ def _check_fold(backend, case, dtype):
     _assert_matches(found, expected, dtype, exact=direction != harness.BLEND_MEAN)
 
 
+def _check_tiling(backend, case, dtype):
+    """AddCrops and DivideByCover, with a case's crops as tiles."""
+    size, corners = case.arguments["size"], np.int64(case.arguments["corners"])
+    rows = np.int64([[index[0], *corners[index]] for index in np.ndindex(corners.shape[:-1])])[::-1]
+    margins = [n // 4 for n in size]
+    geometry = harness.describe(
+        case.op, case.shape, None, case.arguments | {"corners": rows, "margins": margins}
+    )
+    axis = -1 if geometry.channels_last else 1
+    total = np.moveaxis(_values(case.shape, dtype, 2), axis, -1)
+    tiles = _values((len(rows), *size, total.shape[-1]), dtype, 3)
+    weights = np.abs(_values(size, total.real.dtype, 4))
+    sums, cover = reference.blend_tiles(total.shape, tiles, rows, weights, margins)
+    quotients = np.divide(total, cover, out=np.zeros_like(sums), where=cover != 0)
+    inputs = {"total": np.moveaxis(total, -1, axis), "result": np.moveaxis(tiles, -1, axis)}
+    for direction, expected in [(harness.BLEND, total + sums), (harness.BLEND_MEAN, quotients)]:
+        found = backend.run(
+            geometry, direction, dtype, case.shape, **inputs, corners=rows, extra=weights
+        )
+        _assert_matches(found, np.moveaxis(expected, -1, axis), dtype, exact=False)
+
+
 def check(backend, case, dtype):
     """Checks the result and every gradient of one case."""
     if case.op == "fold":
@@ -117,6 +143,8 @@ def check(backend, case, dtype):
         inputs["extra"] = arguments["constant_value"] = encode([arguments["constant_value"]], dtype)
     if "offsets" in arguments:
         inputs["offsets"] = np.float32(arguments["offsets"])
+    if "corners" in arguments:
+        inputs["corners"] = np.int64(arguments["corners"])
 
     if case.recorded is not None:
         stored, expected = case.counting(), case.recorded
@@ -133,8 +161,10 @@ def check(backend, case, dtype):
     else:
         _assert_matches(found, expected, dtype, exact=False)
 
-    if case.op == "extract_glimpse" and dtype not in FLOATS:
+    if case.positions and dtype not in FLOATS:
         return None
+    if "corners" in arguments and dtype in FLOATS[2:]:
+        _check_tiling(backend, case, dtype)
     dy = _values(expected.shape, dtype, 1)
     inputs["result"] = encode(dy, dtype)
     found = backend.run(geometry, harness.ADJOINT, dtype, case.shape, **inputs)

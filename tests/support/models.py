@@ -1,4 +1,4 @@
-"""A small model with all five layers, for the tests of saving, serving and distribution."""
+"""A small model with every layer, for the tests of saving, serving and distribution."""
 
 import keras
 import numpy as np
@@ -6,12 +6,17 @@ import numpy as np
 import tf_imgops
 
 
-def five_layer_model():
+def small_model(tiles=True):
     last = {"data_format": "NHWC"}
     image = keras.Input((6, 8, 2), name="image")
     x = keras.layers.Dense(3)(image)
     offsets = keras.layers.Dense(2, "tanh")(keras.layers.GlobalAveragePooling2D()(x))
     x = tf_imgops.PadV3([1, 1, 2, 0], ["circular", "reflect"], **last)(x)
+    padded = tf_imgops.PadTo(multiple=4, mode="edge")(x)
+    padded = tf_imgops.MapTiles(keras.layers.Dense(3), 8, 2, margin=1)(padded) if tiles else padded
+    x = tf_imgops.Unfold(2, stride=2, grid=True, **last)(padded)
+    x = tf_imgops.Fold(None, 2, stride=2, grid=True, **last)(x, like=padded)
+    x = tf_imgops.Crops((8, 10))([x, keras.ops.cast(keras.ops.zeros_like(offsets), "int32") + 1])
     x = tf_imgops.ResizeNearest([11, 12], **last)(x)
     x = tf_imgops.Im2Col(3, 2, pads="same", **last)(x)
     taper = np.outer([1, 2, 1], [1, 2, 1])

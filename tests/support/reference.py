@@ -135,6 +135,111 @@ def im2col(x, ksizes, strides=1, dilations=1, pads=0, data_format="NCHW"):
     return windows.reshape(*x.shape[:2], count, np.prod(kernel)).swapaxes(2, 3)
 
 
+def unfold(x, kernel_size, dilation=1, padding=0, stride=1, grid=False, data_format="NCHW"):
+    if is_one_image(x, data_format):
+        return unfold(x[None], kernel_size, dilation, padding, stride, grid, data_format)[0]
+    last = is_channels_last(data_format)
+    columns = im2col(x, kernel_size, stride, dilation, padding, data_format)
+    size = x.shape[1:-1] if last else x.shape[2:]
+    window = [per_axis(value, len(size)) for value in (kernel_size, stride, dilation)]
+    places = [
+        len(range(0, n + sum(pair) - d * (k - 1), s))
+        for n, pair, k, s, d in zip(size, window_pads(padding, size, *window), *window, strict=True)
+    ]
+    n, a, taps, b = columns.shape
+    places = places if grid else [math.prod(places)]
+    return columns.reshape((n, *places, taps * b) if last else (n, a * taps, *places))
+
+
+def pad_to(
+    x,
+    size=None,
+    multiple=None,
+    mode="constant",
+    constant_value=None,
+    align="start",
+    data_format="NHWC",
+):
+    rank = spatial_rank(x, data_format)
+    old = x.shape[: x.ndim - is_channels_last(data_format)][-rank:]
+    if size is None:
+        size = [
+            math.ceil(n / step) * step
+            for n, step in zip(old, per_axis(multiple, rank), strict=True)
+        ]
+    changes = np.subtract(per_axis(size, rank), old)
+    fronts = np.trunc(changes / 2) if align == "center" else 0 * changes
+    paddings = np.stack([fronts, changes - fronts], 1)[::-1].ravel()
+    return pad_v3(x, paddings, constant_value, per_axis(mode, rank)[::-1], data_format=data_format)
+
+
+def extract_crops(x, size, corners, constant_value=None, data_format="NHWC"):
+    corners = np.asarray(corners)
+    if is_one_image(x, data_format):
+        return extract_crops(x[None], size, corners[None], constant_value, data_format)[0]
+    last, size = is_channels_last(data_format), per_axis(size, x.ndim - 2)
+    images = x if last else np.moveaxis(x, 1, -1)
+    crops = np.zeros((*corners.shape[:-1], *size, images.shape[-1]), x.dtype)
+    crops[...] = 0 if constant_value is None else constant_value
+    for index in np.ndindex(corners.shape[:-1]):
+        boxes = _shared(corners[index], size, images.shape[1:-1])
+        crops[index][boxes[1]] = images[index[0]][boxes[0]]
+    return crops if last else np.moveaxis(crops, -1, corners.ndim - 1)
+
+
+def _shared(corner, size, image):
+    """Where a box meets the image: as slices of the image, and as slices of the box."""
+    ranges = [
+        range(max(int(c), 0), min(int(c) + k, n))
+        for c, k, n in zip(corner, size, image, strict=True)
+    ]
+    if not all(ranges):
+        return [(slice(0),) * len(size)] * 2
+    shifts = [[0] * len(size), corner]
+    return [
+        tuple(slice(r.start - c, r.stop - c) for r, c in zip(ranges, s, strict=True))
+        for s in shifts
+    ]
+
+
+def blend_tiles(shape, tiles, corners, weights, margins):
+    """The weighted sum and the sum of the weights, channels-last. Corners name their image."""
+    total, cover = np.zeros(shape, np.result_type(tiles, np.float64)), np.zeros((*shape[:-1], 1))
+    for tile, (image, *corner) in zip(tiles, corners, strict=True):
+        kept = np.ones(weights.shape, bool)
+        for axis, (start, margin) in enumerate(zip(corner, margins, strict=True)):
+            along = np.moveaxis(kept, axis, 0)
+            along[: margin * (start > 0)] = False
+            along[max(len(along) - margin * (start + len(along) < shape[1 + axis]), 0) :] = False
+        there, here = _shared(corner, weights.shape, shape[1:-1])
+        total[image][there] += np.where(kept[..., None], weights[..., None] * tile, 0)[here]
+        cover[image][there] += (kept * weights)[here][..., None]
+    return total, cover
+
+
+def map_tiles(x, fn, tile_size, overlap=0.25, blend="gaussian", margin=0, data_format="NHWC", **_):
+    """For a `fn` that keeps the shape, on a batch no smaller than a tile."""
+    last, rank = is_channels_last(data_format), x.ndim - 2
+    inward, outward = (
+        (lambda y, a=a, b=b: y if last else np.moveaxis(y, a, b)) for a, b in [(1, -1), (-1, 1)]
+    )
+    x, size, starts, weights = inward(x), per_axis(tile_size, rank), [], np.ones([])
+    overlaps = overlap if isinstance(overlap, tuple) else [overlap] * rank
+    for n, k, shared in zip(x.shape[1:-1], size, overlaps, strict=True):
+        stride = max(int(k * (1 - shared)), 1) if isinstance(shared, float) else k - shared
+        starts.append([*range(0, n - k, stride), n - k])
+        bell = np.exp(-((np.arange(k) - (k - 1) / 2) ** 2) / (2 * (k / 8) ** 2))
+        weights = weights[..., None] * (bell if blend == "gaussian" else np.ones(k))
+    corners = list(itertools.product(range(len(x)), *starts))
+    tiles = [
+        inward(fn(outward(x[n][_shared(c, size, x.shape[1:-1])[0]][None])))[0] for n, *c in corners
+    ]
+    total, cover = blend_tiles(
+        x.shape, np.array(tiles), corners, np.maximum(weights, 1e-3), per_axis(margin, rank)
+    )
+    return outward(total / cover)
+
+
 def pixel_ids(shape):
     """Numbers the elements from 1, so that a mover's result shows where each value came from."""
     return np.arange(1, np.prod(shape, dtype=np.int64) + 1).reshape(shape)
@@ -248,6 +353,9 @@ def gradient(op, shape, dy, arguments):
     if op == "fold":
         return _fold_gradient(shape, dy, **arguments)
     arguments = {name: value for name, value in arguments.items() if name != "constant_value"}
+    if "fn" in arguments:  # no pixel has one source, so each is tried in turn
+        units = np.eye(math.prod(shape)).reshape(-1, *shape)
+        return np.reshape([(forward(op, unit, arguments) * dy).sum() for unit in units], shape)
     return scatter_add(forward(op, pixel_ids(shape), arguments), dy, shape)
 
 

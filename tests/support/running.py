@@ -7,14 +7,16 @@ import subprocess
 import sys
 import textwrap
 
+import keras
 import pytest
 import tensorflow as tf
 
 import tf_imgops
 from tests.support.cases import Case
-from tests.support.table import OPERATORS
+from tests.support.table import OPERATORS, mirrored
 
 ROOT = pathlib.Path(__file__).parents[2]
+keras.saving.register_keras_serializable("tests")(mirrored)
 SAMPLES = [Case(op, *sample) for op, row in OPERATORS.items() for sample in row.samples]
 FIRST_SAMPLES = [Case(op, *row.samples[0]) for op, row in OPERATORS.items()]
 
@@ -46,7 +48,17 @@ def in_form(name):
 
 
 def function_of(case):
-    return lambda x, **changes: getattr(tf_imgops, case.op)(x, **case.arguments | changes)
+    def call(x, **changes):
+        arguments = case.arguments | changes
+        model = [arguments.pop("fn")] if "fn" in arguments else []
+        return getattr(tf_imgops, case.op)(*model, x, **arguments)
+
+    return call
+
+
+def layer_arguments(case):
+    arguments = {name: v for name, v in case.arguments.items() if name not in case.positions}
+    return {"model" if name == "fn" else name: value for name, value in arguments.items()}
 
 
 def op_types(concrete_function):

@@ -9,7 +9,13 @@ from tests.support import draws
 
 ZERO_NOISE = {"uniform_noise": False, "noise": "zero"}
 PIXELS = {"centered": False, "normalized": False, **ZERO_NOISE}
+CORNERS = np.int64([[[-1, 1, 0], [1, 2, 1]], [[2, 3, 2], [1, 3, 1]]])
 OFFSETS = np.float32([[0.23, -0.71], [0.93, 0.11]])
+
+
+def mirrored(tiles):
+    """A linear model, for NumPy and TensorFlow alike, whose tiles disagree where they overlap."""
+    return tiles[:, :, ::-1]
 
 
 @dataclasses.dataclass
@@ -19,7 +25,7 @@ class Operator:
     layer: str
     native_op: str
     run_time_arguments: tuple  # those that may be tensors of unknown value
-    # (input shape, arguments). The first only moves or adds, and is [2, a, b, 2] channels-last.
+    # (input shape, arguments). The first is [2, a, b, 2] channels-last.
     samples: list
     draw: Callable | None = None  # (rng, side) to a random (input shape, arguments)
     positions: str | None = None  # an argument with a batch axis, which is the layer's second input
@@ -102,5 +108,64 @@ OPERATORS = {
             ),
         ],
         draws.resize,
+    ),
+    "unfold": Operator(
+        "Unfold",
+        "Imgops>Im2Col",
+        (),
+        [
+            (
+                (2, 5, 4, 2),
+                {"kernel_size": (3, 2), "stride": (2, 1), "grid": True, "data_format": "NHWC"},
+            ),
+            ((2, 2, 9), {"kernel_size": 3, "dilation": 2, "padding": 1, "data_format": "NCW"}),
+        ],
+        draws.unfold,
+    ),
+    "pad_to": Operator(
+        "PadTo",
+        "Imgops>Pad",
+        ("size",),
+        [
+            (
+                (2, 5, 3, 2),
+                {"size": (2, 6), "mode": "reflect", "align": "center", "data_format": "NHWC"},
+            ),
+            ((2, 1, 3, 2, 5), {"multiple": (2, 2, 4), "constant_value": 2, "data_format": "NCHW"}),
+        ],
+        draws.pad_to,
+    ),
+    "extract_crops": Operator(
+        "Crops",
+        "Imgops>Crops",
+        ("corners",),
+        [
+            ((2, 5, 6, 2), {"size": (3, 4), "corners": CORNERS[:, 0, :2], "data_format": "NHWC"}),
+            (
+                (2, 2, 3, 4, 3),
+                {"size": 2, "corners": CORNERS, "constant_value": 2, "data_format": "NCHW"},
+            ),
+        ],
+        draws.crops,
+        "corners",
+    ),
+    "map_tiles": Operator(
+        "MapTiles",
+        "Imgops>AddCrops",
+        (),
+        [
+            ((2, 5, 7, 2), {"fn": mirrored, "tile_size": (3, 4), "data_format": "NHWC"}),
+            (
+                (2, 2, 11),
+                {
+                    "fn": mirrored,
+                    "tile_size": 5,
+                    "overlap": 3,
+                    "margin": 1,
+                    "batch_size": 3,
+                    "data_format": "NCW",
+                },
+            ),
+        ],
     ),
 }

@@ -7,10 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from tf_imgops._build.location import VERSION
+from tf_imgops._ops.crops.api import extract_crops
 from tf_imgops._ops.glimpse.api import extract_glimpse
 from tf_imgops._ops.pad.api import pad_v3
 from tf_imgops._ops.patches.api import fold, im2col
 from tf_imgops._ops.resize.api import resize_nearest
+from tf_imgops._ops.tiles.api import map_tiles
 from tf_imgops._runtime import form, gpu, library
 
 _SHAPE = (2, 7, 9, 12)
@@ -18,6 +20,8 @@ _CHECKS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
     "extract_glimpse": lambda x: extract_glimpse(
         x, (5, 4), [[0.3, -0.9], [0.1, 0.2]], True, True, False, "zero", interpolation="bilinear"
     ),
+    "extract_crops": lambda x: extract_crops(x, 4, [[-1, 2], [5, 5]]),
+    "map_tiles": lambda x: map_tiles(tf.sin, x, 4),
     "im2col": lambda x: im2col(x, 3, 2, pads=1),
     "fold": lambda x: fold(x, (6, 5), 3, reduction="mean"),
     "pad_v3": lambda x: pad_v3(x, [2, 1, -1, 3], mode="reflect"),
@@ -50,9 +54,8 @@ def _passes(device: str, under_xla: bool = False) -> bool:
                     failures.append(f"{name} gave wrong values")
         except tf.errors.OpError as error:
             failures.append(f"{name}: {error.message}")
-    print(
-        f"{device}{' under XLA' * under_xla}: {'FAILED, ' + '; '.join(failures) if failures else 'ok'}"
-    )
+    device += " under XLA" * under_xla
+    print(f"{device}: {'FAILED, ' + '; '.join(failures) if failures else 'ok'}")
     return not failures
 
 
@@ -77,9 +80,7 @@ def report() -> int:
     if library.xla_problem:
         print(f"Kernels inside XLA: {library.xla_problem}; under XLA the portable form runs")
     else:
-        print(
-            f"Kernels inside XLA: loaded{'' if form.xla_runs_kernels() else ', but not chosen here'}"
-        )
+        print(f"Kernels inside XLA: loaded{'' if form.xla_runs_kernels() else ', but not chosen'}")
     if not gpu.is_trusted():
         return 1
     # Without this, an op that has no GPU kernel would pass by running on the CPU.

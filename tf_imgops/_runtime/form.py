@@ -45,7 +45,7 @@ def _asked_for_portable() -> bool:
 
 
 def is_native(x: tf.Tensor, result: Shape, fuses: bool = False) -> bool:
-    """For a call on a batch `x`. `fuses` says that XLA merges the portable form into its neighbours."""
+    """For a call on a batch `x`. `fuses` says that XLA does better with the portable form."""
     if library.ops is None or (_open_blocks and _asked_for_portable()):
         return False
     if not internals.tracing_for_xla():

@@ -22,12 +22,17 @@ _OTHERWISE = "Please report this. To do without the CUDA kernels, set TF_IMGOPS_
 
 def _probes() -> dict[str, Callable[[], tf.Tensor]]:
     """One small call of each kernel."""
-    ops, rng, none = library.ops, np.random.default_rng(0), np.float32([])
+    ops, rng, none = library.ops, np.random.default_rng(0), np.zeros(0, np.float32)
     x, dy = (np.float32(rng.integers(0, 8, shape)) for shape in [(2, 7, 9, 4), (2, 20, 2, 3, 4)])
-    offsets, seed = np.float32(rng.integers(-8, 8, (2, 20, 2)) / 8), np.int64([])
+    offsets, seed = np.float32(rng.integers(-8, 8, (2, 20, 2)) / 8), np.zeros(0, np.int64)
     pad = {"paddings": [2, 1, -1, 3], "modes": ["reflect"]}
     glimpse = {"size": [2, 3], "bilinear": True}
     window = [3, 3], [1, 1], [1, 1], [0] * 4
+    corners, weights = (
+        rng.integers(0, 7, (40, 3)) % [2, 7, 7],
+        np.array([[1, 2, 3], [3, 2, 1]], np.float32),
+    )
+    crops, tiling = dy.reshape(40, 2, 3, 4), {"indexed": True, "channels_last": True}
     return {
         "Pad": lambda: ops.imgops_pad(x, constant=none, **pad),
         "PadGrad": lambda: ops.imgops_pad_grad(dy.reshape(2, 3, 16, 10), **pad),
@@ -37,6 +42,10 @@ def _probes() -> dict[str, Callable[[], tf.Tensor]]:
         "GlimpseOffsetsGrad": lambda: ops.imgops_glimpse_offsets_grad(
             x, offsets, seed, dy, **glimpse
         ),
+        "Crops": lambda: ops.imgops_crops(x, corners, [2, 3], none, **tiling),
+        "CropsGrad": lambda: ops.imgops_crops_grad(crops, corners, [2, 7, 9], **tiling),
+        "AddCrops": lambda: ops.imgops_add_crops(x, corners, weights, [0, 1], crops, True),
+        "DivideByCover": lambda: ops.imgops_divide_by_cover(x, corners, weights, [0, 1], True),
     }
 
 

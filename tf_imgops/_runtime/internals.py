@@ -72,6 +72,21 @@ def sum_over_replicas(value: tf.Tensor) -> tf.Tensor | None:
         return None
 
 
+def add_to_own_rows(total: tf.Tensor, rows: tf.Tensor, terms: tf.Tensor) -> tf.Tensor:
+    """`total[rows] += terms`, for a `total` that no one else needs.
+
+    An eager scatter would copy all of it. InplaceAdd does not, and on a CPU adds up repeated rows.
+    """
+    if not tf.executing_eagerly() or "CPU" not in total.device:
+        return tf.tensor_scatter_nd_add(total, rows[:, None], terms)
+
+    @tf.custom_gradient
+    def add(total: tf.Tensor, terms: tf.Tensor) -> Any:
+        return tf.raw_ops.InplaceAdd(x=total, i=rows, v=terms), lambda dy: (dy, tf.gather(dy, rows))
+
+    return add(total, terms)
+
+
 def parse_saved_model(data: bytes) -> Any:
     """The contents of a saved_model.pb, whose message has no public name."""
     return saved_model_pb2.SavedModel.FromString(data)

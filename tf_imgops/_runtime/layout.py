@@ -38,6 +38,15 @@ class Layout(NamedTuple):
         end = rank - self.last
         return range(end - (2 if self.is_one_image(rank) else rank - 2), end)
 
+    def per_axis(self, name: str, values: tuple[Any, ...], shape: Sequence[Any]) -> tuple[Any, ...]:
+        """From one value, or one for each spatial axis of a tensor of this shape."""
+        rank = len(self.spatial_axes("x", shape))
+        try:
+            return arguments.per_axis(name, values, rank)
+        except ValueError as error:
+            hint = self.rank_3_hint(len(shape))
+            raise ValueError(f"{error}, for x of shape {list(shape)}{hint}") from None
+
 
 _LAYOUTS = {
     name: Layout(last, axes)

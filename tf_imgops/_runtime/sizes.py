@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import tensorflow as tf
 
-from tf_imgops._runtime import internals
+from tf_imgops._runtime import arguments, internals
 from tf_imgops._runtime.arguments import MAX_ARGUMENT, Integers, Shape
 
 Size: TypeAlias = Any
@@ -64,6 +64,15 @@ def of_tensor(x: tf.Tensor, dtype: tf.DType = tf.int32) -> list[Size]:
         return list(x.shape)
     shape = tf.shape(x)
     return [tf.cast(shape[axis], dtype) if n is None else n for axis, n in enumerate(x.shape)]
+
+
+def per_axis(name: str, integers: Integers, rank: int) -> list[Size]:
+    """From one value or one per axis: ints where they are known, and else int64 tensors."""
+    values = arguments.per_axis(name, (None,) if integers.known is None else integers.known, rank)
+    if integers.tensor is None:
+        return list(values)
+    unknown = tf.unstack(tf.broadcast_to(tf.cast(integers.tensor, tf.int64), [rank]))
+    return [b if a is None else a for a, b in zip(values, unknown, strict=True)]
 
 
 def known(sizes: Iterable[Size]) -> Shape:

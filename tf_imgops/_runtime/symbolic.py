@@ -14,6 +14,8 @@ from tf_imgops._runtime import arguments, internals, layout, stored_arrays
 
 P = ParamSpec("P")
 _FUNCTIONS: dict[str, Callable[..., tf.Tensor]] = {}
+# For the functions whose arguments only a layer of their own can store.
+RECORDERS: dict[str, Callable[..., Any]] = {}
 
 
 def require_tensorflow_backend(user: str) -> None:
@@ -100,6 +102,8 @@ class FunctionCall(internals.Layer):
 
 
 def _record(function: Callable[..., tf.Tensor], given: dict[str, Any]) -> keras.KerasTensor:
+    if function.__name__ in RECORDERS:
+        return RECORDERS[function.__name__](**given)
     prefix = f"{function.__name__}_call"  # unlike any name that Keras gives the layers
     name = arguments.op_name(given.pop("name", None)) or f"{prefix}_{keras.backend.get_uid(prefix)}"
     default = inspect.signature(function).parameters["data_format"].default

@@ -1,8 +1,20 @@
 """The operators as Keras 3 layers."""
 
+from tf_imgops.layers._crops import Crops
 from tf_imgops.layers._glimpse import Glimpse
-from tf_imgops.layers._pad import PadV3
-from tf_imgops.layers._patches import Fold, Im2Col
+from tf_imgops.layers._pad import PadTo, PadV3
+from tf_imgops.layers._patches import Fold, Im2Col, Unfold
 from tf_imgops.layers._resize import ResizeNearest
+from tf_imgops.layers._tiles import MapTiles
 
-__all__ = ["Fold", "Glimpse", "Im2Col", "PadV3", "ResizeNearest"]
+__all__ = [
+    "Crops",
+    "Fold",
+    "Glimpse",
+    "Im2Col",
+    "MapTiles",
+    "PadTo",
+    "PadV3",
+    "ResizeNearest",
+    "Unfold",
+]

@@ -53,6 +53,43 @@ class Im2Col(OperatorLayer):
 
 
 @register
+class Unfold(OperatorLayer):
+    """`unfold` as a layer.
+
+    >>> tf_imgops.Unfold(16, stride=16, data_format="NHWC")(tf.ones([2, 224, 224, 3])).shape
+    TensorShape([2, 196, 768])
+
+    Args:
+        kernel_size: As `ksizes` of `Im2Col`.
+        dilation: As `dilations` of `Im2Col`.
+        padding: As `pads` of `Im2Col`.
+        stride: As `strides` of `Im2Col`.
+        grid: Keeps an axis of windows for each spatial axis.
+        data_format: "NCHW", "NHWC", "NCW", "NWC", or None for Keras's setting.
+        **kwargs: Keras's own, such as `name` and `dtype`.
+    """
+
+    def __init__(
+        self,
+        kernel_size: Ints,
+        dilation: Ints = 1,
+        padding: PadsLike = 0,
+        stride: Ints = 1,
+        *,
+        grid: bool = False,
+        data_format: str | None = NCHW,
+        **kwargs: Any,
+    ) -> None:
+        given = Given.parse(api.FOLD_NAMES, kernel_size, stride, dilation, padding)
+        super().__init__(
+            _consistent(given) | {"grid": arguments.flag("grid", grid)}, data_format, **kwargs
+        )
+
+    def call(self, inputs: Any) -> tf.Tensor:
+        return api.unfold(self._image(inputs), **self._keywords())
+
+
+@register
 class Fold(SizedLayer):
     """`fold` as a layer.
 
@@ -70,6 +107,7 @@ class Fold(SizedLayer):
         reduction: "sum", or "mean" to divide each pixel by the total weight that covers it.
         weights: Fixed numbers shaped like the kernel, which scale every window. Since Keras has a
             use of its own for `layer.weights`, this attribute is `kernel_weights`.
+        grid: Takes the shape that `Unfold` gives with `grid=True`.
         data_format: "NCHW", "NHWC", "NCW", "NWC", or None for Keras's setting.
         **kwargs: Keras's own, such as `name` and `dtype`.
     """
@@ -86,6 +124,7 @@ class Fold(SizedLayer):
         *,
         reduction: str = "sum",
         weights: TensorLike | None = None,
+        grid: bool = False,
         data_format: str | None = NCHW,
         **kwargs: Any,
     ) -> None:
@@ -107,6 +146,7 @@ class Fold(SizedLayer):
             "output_size": size and arguments.one_or_all(size),
             **_consistent(given),
             "reduction": arguments.choice("reduction", reduction, api.REDUCTIONS),
+            "grid": arguments.flag("grid", grid),
         }
         super().__init__(fixed, data_format, **kwargs)
         self.kernel_weights = array
@@ -128,11 +168,15 @@ class Fold(SizedLayer):
         return super().from_config(config)
 
     def _could_be_a_batch(self, rank: int) -> bool:
-        return rank == 3
+        return not self.grid and rank == 3
 
     def _for_no_images(self, x: tf.Tensor, length: int) -> list[sizes.Size]:
         axes = layout.parse(self.data_format)
         given = Given.parse(api.FOLD_NAMES, *(getattr(self, name) for name in api.FOLD_NAMES))
         windows = given.for_rank(geometry.rank_of_fold(given, axes, (None,) * length), axes.last)
-        count = sizes.of_tensor(x)[1 if axes.last else -1]
-        return [windows.least_size(axis, 1 if axis else count) for axis in range(length)]
+        places = sizes.of_tensor(x)[1:-1] if axes.last else sizes.of_tensor(x)[2:]
+        counts = places if self.grid else [places[0 if axes.last else -1], 1, 1]
+        return [
+            windows.least_size(axis, count)
+            for axis, count in zip(range(length), counts, strict=False)
+        ]

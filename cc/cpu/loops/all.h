@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cc/cpu/loops/blend.h"
+#include "cc/cpu/loops/crops.h"
 #include "cc/cpu/loops/glimpse.h"
 #include "cc/cpu/loops/glimpse_gradients.h"
 #include "cc/cpu/loops/move.h"
@@ -9,9 +10,11 @@
 
 namespace imgops::cpu::IMGOPS_ISA {
 
-extern const Isa kIsa = {kName,           kHasShuffle ? kVectorBytes : 0,
-                         MoveRows,        SumRows,
-                         BlendRows,       GlimpseRows,
-                         GlimpseGradRows, OffsetsGrad};
+extern const Isa kIsa = {kName,         kHasShuffle ? kVectorBytes : 0,
+                         MoveRows,      SumRows,
+                         BlendRows,     GlimpseRows,
+                         OffsetsGrad,   CropRows,
+                         CropGradBands, AddCropsBands,
+                         DivideBands,   BilinearGradBands};
 
 }  // namespace imgops::cpu::IMGOPS_ISA

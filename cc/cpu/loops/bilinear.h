@@ -19,7 +19,6 @@ struct Span {
     const int64_t first = Clamp(-shift, begin, end);
     return {first, Clamp(limit - shift, first, end)};
   }
-  Span With(Span other) const { return {Min(begin, other.begin), Max(end, other.end)}; }
 };
 
 // Calls `visit(block, rows)` for the blocks of `height` rows that `range` reaches into.
@@ -43,13 +42,14 @@ IMGOPS_INLINE void ForEachPiece(Span span, int64_t shift, int64_t step, int64_t 
   }
 }
 
-// BlendArea, where each of the four corners is either always inside the plane or always outside.
+// BlendArea, where each of the four neighbours is either always inside the plane or always outside.
 template <class T, class User>
-IMGOPS_INLINE void BlendPiece(const PlaneView<T>& view, const Corners<Accumulator<T>>& corners,
-                              Span rows, Span columns, const User& use) {
+IMGOPS_INLINE void BlendPiece(const PlaneView<T>& view,
+                              const Neighbours<Accumulator<T>>& neighbours, Span rows, Span columns,
+                              const User& use) {
   using Values = typename Wide<T>::Type;
-  const Accumulator<T> weights[4] = {corners.top_left, corners.top_right, corners.bottom_left,
-                                     corners.bottom_right};
+  const Accumulator<T> weights[4] = {neighbours.top_left, neighbours.top_right,
+                                     neighbours.bottom_left, neighbours.bottom_right};
   const int64_t distances[4] = {0, view.channels, view.width, view.width + view.channels};
   int used = 0;
   bool sees_noise = false;
@@ -65,7 +65,7 @@ IMGOPS_INLINE void BlendPiece(const PlaneView<T>& view, const Corners<Accumulato
       });
     }
   };
-  const auto blend_corners = [&](int taken) __attribute__((always_inline)) {
+  const auto blend_neighbours = [&](int taken) __attribute__((always_inline)) {
     for_each_vector([&](int64_t row, int64_t column, int count) __attribute__((always_inline)) {
       Values terms[4] = {};
       for (int k = 0; k < 4; ++k) {
@@ -76,24 +76,24 @@ IMGOPS_INLINE void BlendPiece(const PlaneView<T>& view, const Corners<Accumulato
       return (terms[0] + terms[1]) + (terms[2] + terms[3]);
     });
   };
-  if (used == 0b1111) return blend_corners(0b1111);  // a constant, for the loop without branches
-  if (!sees_noise) return blend_corners(used);
+  if (used == 0b1111) return blend_neighbours(0b1111);  // a constant, for the loop without branches
+  if (!sees_noise) return blend_neighbours(used);
   for_each_vector([&](int64_t row, int64_t column, int count) {
     Values blended = {};
-    for (int n = 0; n < count; ++n) blended[n] = view.BlendAt(corners, row, column + n);
+    for (int n = 0; n < count; ++n) blended[n] = view.BlendAt(neighbours, row, column + n);
     return blended;
   });
 }
 
-// Calls `use(row, column, values, count)` with vectors of view.BlendAt(corners, row, column). Each
-// column gets its rows in order.
+// Calls `use(row, column, values, count)` with vectors of view.BlendAt(neighbours, row, column).
+// Each column gets its rows in order.
 template <class T, class User>
-IMGOPS_OUTLINE void BlendArea(const PlaneView<T> view, const Corners<Accumulator<T>> corners,
+IMGOPS_OUTLINE void BlendArea(const PlaneView<T> view, const Neighbours<Accumulator<T>> neighbours,
                               Span rows, Span columns, const User use) {
   ForEachPiece(rows, view.top, 1, view.height, [&](Span down) __attribute__((always_inline)) {
     ForEachPiece(columns, view.left, view.channels, view.width,
                  [&](Span across) __attribute__((always_inline)) {
-                   BlendPiece(view, corners, down, across, use);
+                   BlendPiece(view, neighbours, down, across, use);
                  });
   });
 }

@@ -29,14 +29,14 @@ struct Row {
 
 template <class Visitor>
 IMGOPS_INLINE void ForEachRow(const RowBatch& batch, Visitor&& visit) {
-  const Steps band(batch.rows);
+  const Steps section(batch.rows);
   const char* source = batch.source;
   char* target = batch.target;
-  const Step* step = band.first + batch.first_row;
+  const Step* step = section.first + batch.first_row;
   for (int64_t left = batch.count; left > 0; --left) {
-    visit(Row{step, band.sources + step->first, source, target + step->target});
-    if (++step != band.last) continue;
-    step = band.first;
+    visit(Row{step, section.sources + step->first, source, target + step->target});
+    if (++step != section.last) continue;
+    step = section.first;
     source += batch.source_plane_bytes;
     target += batch.target_plane_bytes;
   }
@@ -75,14 +75,14 @@ struct Lookahead {
 
   IMGOPS_INLINE Lookahead(const RowBatch& batch, const Row& row) {
     if (batch.plan.lookahead_rows == 0) return;
-    const Steps band(batch.rows);
-    const uint32_t rows = band.last - band.first;
-    uint32_t index = row.step - band.first + batch.plan.lookahead_rows;
+    const Steps section(batch.rows);
+    const uint32_t rows = section.last - section.first;
+    uint32_t index = row.step - section.first + batch.plan.lookahead_rows;
     const uint32_t planes = index < rows ? 0 : index / rows;
-    const Step& later = band.first[index - planes * rows];
+    const Step& later = section.first[index - planes * rows];
     source = planes * batch.source_plane_bytes;
     target = planes * batch.target_plane_bytes + later.target - row.step->target;
-    if (row.step->count && later.count) source += band.sources[later.first] - row.sources[0];
+    if (row.step->count && later.count) source += section.sources[later.first] - row.sources[0];
   }
 };
 

@@ -7,8 +7,8 @@ namespace {
 
 // A table of this many offsets, 64 KB, stays in the L2 cache beside the data.
 constexpr int64_t kMaxTableEntries = 8192;
-// Enough rows to hide the cost of starting a band.
-constexpr int64_t kMaxBandRows = 1024;
+// Enough rows to hide the cost of starting a section.
+constexpr int64_t kMaxSectionRows = 1024;
 // Threads share work by the row, so one must not be long.
 constexpr int64_t kMaxStripBytes = 128 << 10;
 // In a row of less than two cache lines, starting it costs more than moving it. Such rows take in
@@ -35,7 +35,7 @@ Planner::Planner(const IndexMap& map, int element_bytes, Direction direction)
   for (int64_t d = last(), taps = 1; d >= 0; taps *= axes_[d--].taps) tap_weights_[d] = taps;
   ChooseRowAxes(map.planes);
   ChooseStrips();
-  ChooseBands();
+  ChooseSections();
 }
 
 void Planner::MakeChannelsAnAxis(int64_t channels) {
@@ -77,13 +77,13 @@ void Planner::ChooseStrips() {
       1, std::min(kMaxTableEntries / entries, kMaxStripBytes / entries / pixel_bytes_));
 }
 
-void Planner::ChooseBands() {
+void Planner::ChooseSections() {
   int64_t sources_per_row = 1;
   for (int d = 0; d < split_ && !gathers(); ++d) {
     sources_per_row = std::min(sources_per_row * axes_[d].max_readers, kMaxTableEntries + 1);
   }
   feasible_ &= sources_per_row <= kMaxTableEntries;
-  band_rows_ = Clamp<int64_t>(kMaxTableEntries / sources_per_row, 1, kMaxBandRows);
+  section_rows_ = Clamp<int64_t>(kMaxTableEntries / sources_per_row, 1, kMaxSectionRows);
 }
 
 int64_t Planner::RowPeriod() const {
@@ -123,9 +123,9 @@ std::optional<Transpose> Planner::AsTranspose() const {
   return Transpose{bytes, axis.taps, axis.out, tap_pitch, window_pitch};
 }
 
-void Planner::PlanBand(int64_t first_row, int64_t end_row, StepList* rows) const {
+void Planner::PlanSection(int64_t first_row, int64_t end_row, StepList* rows) const {
   rows->Clear();
-  if (gathers()) return PlanGatherBand(first_row, end_row, rows);
+  if (gathers()) return PlanGatherSection(first_row, end_row, rows);
 
   const int64_t row_pixels = axes_[split_].in * axes_[split_].image_stride;
   for (int64_t row = first_row; row < end_row; ++row) {
@@ -189,7 +189,7 @@ void Planner::PlanGatherStrip(int64_t begin, int64_t end, StepList* runs) const 
 }
 
 // Rows count taps fastest, so the rows that read one part of the image follow each other.
-void Planner::PlanGatherBand(int64_t first_row, int64_t end_row, StepList* rows) const {
+void Planner::PlanGatherSection(int64_t first_row, int64_t end_row, StepList* rows) const {
   for (int64_t row = first_row; row < end_row; ++row) {
     int64_t rest = row, target = 0, source = 0;
     bool inside = true;

@@ -2,7 +2,7 @@
 //
 // The axes from `split` on make up a row; every row of every plane follows one RowPlan. The axes
 // before it only choose each row's sources. Both tables are bounded: wide rows are cut into
-// strips, and many rows into bands.
+// strips, and many rows into sections.
 #pragma once
 
 #include "cc/core/index_map.h"
@@ -24,13 +24,13 @@ class Planner {
   bool feasible() const { return feasible_; }
   int64_t strips() const { return CeilDiv(row_positions_, strip_positions_); }
   int64_t rows() const { return rows_; }  // per plane
-  int64_t band_rows() const { return band_rows_; }
+  int64_t section_rows() const { return section_rows_; }
   // After this many rows, the pattern of their sources repeats.
   int64_t RowPeriod() const;
 
   void PlanStrip(int64_t strip, StepList* runs) const;
   std::optional<Transpose> AsTranspose() const;
-  void PlanBand(int64_t first_row, int64_t end_row, StepList* rows) const;
+  void PlanSection(int64_t first_row, int64_t end_row, StepList* rows) const;
 
  private:
   struct Link {
@@ -45,12 +45,12 @@ class Planner {
   void MakeChannelsAnAxis(int64_t channels);
   void ChooseRowAxes(int64_t planes);
   void ChooseStrips();
-  void ChooseBands();
+  void ChooseSections();
 
   void TraceSources(int d, int64_t begin, int64_t end, int64_t target, int64_t source,
                     std::vector<Link>* links) const;
   void PlanGatherStrip(int64_t begin, int64_t end, StepList* runs) const;
-  void PlanGatherBand(int64_t first_row, int64_t end_row, StepList* rows) const;
+  void PlanGatherSection(int64_t first_row, int64_t end_row, StepList* rows) const;
   // Pushes the readers, along axes [d, end), of the image pixel `pixel`.
   void PushReaders(int d, int end, int64_t pixel, int64_t offset, int64_t tap,
                    StepList* list) const;
@@ -60,7 +60,7 @@ class Planner {
   Direction direction_;
   bool feasible_ = true;
   int split_;
-  int64_t row_positions_, strip_positions_, rows_ = 1, band_rows_;
+  int64_t row_positions_, strip_positions_, rows_ = 1, section_rows_;
   int64_t tap_weights_[kMaxRank + 1];  // per axis, the flattened kernel's stride
 };
 

@@ -1,4 +1,4 @@
-"""pad_v3."""
+"""pad_v3 and pad_to."""
 
 import functools
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_imgops._ops.pad import geometry, portable
 from tf_imgops._ops.pad.geometry import Options
 from tf_imgops._runtime import arguments, form, layout, sizes, symbolic
-from tf_imgops._runtime.arguments import RunTimeInts, Shape, TensorLike
+from tf_imgops._runtime.arguments import Ints, RunTimeInts, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
 
@@ -84,6 +84,68 @@ def _plan(
     shape = sizes.of_shape((1, *image) if one_image else image)
     widths = None if paddings is None else sizes.of_shape(paddings)
     return one_image, geometry.padded(options, shape, widths).static_shape()
+
+
+@symbolic.operator
+def pad_to(
+    x: TensorLike,
+    size: RunTimeInts | None = None,
+    *,
+    multiple: Ints | None = None,
+    mode: str | Sequence[str] = "constant",
+    constant_value: TensorLike | None = None,
+    align: str = "start",
+    data_format: str | None = None,
+    name: str | None = None,
+) -> tf.Tensor:
+    """Pads or crops each spatial axis to a size, or pads it to the next multiple of a number.
+
+    >>> tf_imgops.pad_to(tf.ones([2, 50, 70, 3]), multiple=32).shape
+    TensorShape([2, 64, 96, 3])
+    >>> tf_imgops.pad_to([[[1, 2]]], 5, align="center", data_format="NCW").numpy().tolist()
+    [[[0, 1, 2, 0, 0]]]
+
+    Args:
+        x: A batch of signals, images or volumes, or one image.
+        size: An int, or one per spatial axis, height first. It may be known only at run time.
+        multiple: In place of `size`: an int, or one per spatial axis.
+        mode: "constant", "edge", "reflect", "symmetric" or "circular", or one per axis, height
+            first.
+        constant_value: What mode "constant" pads with; 0 by default.
+        align: "start" changes only the end of an axis. "center" changes both ends, the front by
+            half the change, rounded toward zero.
+        data_format: "NCHW", "NHWC", "NCW", "NWC", or None for Keras's setting.
+        name: A name for the op.
+
+    Returns:
+        `x` with its new size.
+    """
+    if (size is None) == (multiple is None):
+        raise ValueError(f"give exactly one of size and multiple, got {size!r} and {multiple!r}")
+    centered = arguments.choice("align", align, geometry.ALIGNMENTS) == "center"
+    x = arguments.tensor("x", x)
+    axes = layout.parse(data_format).spatial_axes("x", arguments.shape_of("x", x))
+    shape = sizes.of_tensor(x)
+    old = shape[axes.start : axes.stop]
+    if size is None:
+        steps = arguments.per_axis("multiple", arguments.integers("multiple", multiple), len(axes))
+        changes = [-n % step for n, step in zip(old, steps, strict=True)]
+        new = [n + change for n, change in zip(old, changes, strict=True)]
+    else:
+        new = sizes.per_axis("size", arguments.run_time_integers("size", size), len(axes))
+        x = sizes.checked(x, geometry.size_faults(new))
+        changes = [sizes.cast(out, tf.int32) - n for n, out in zip(old, new, strict=True)]
+    modes = arguments.per_axis("mode", Options.parse(mode, True, False, False).modes, len(axes))
+    y = pad_v3(
+        x,
+        [side for change in reversed(changes) for side in geometry.sides(change, centered)],
+        constant_value,
+        modes[0] if len(set(modes)) == 1 else modes[::-1],
+        strict=False,
+        data_format=data_format,
+        name=name,
+    )
+    return sizes.with_shape(y, sizes.known([*shape[: axes.start], *new, *shape[axes.stop :]]))
 
 
 def check_constant_is_used(value: Any, options: Options) -> None:

@@ -8,6 +8,7 @@ from tf_imgops._runtime.sizes import Size
 
 MODES = ("constant", "edge", "reflect", "symmetric", "circular")
 MIRRORS = ("reflect", "symmetric")
+ALIGNMENTS = ("start", "center")
 MAX_RANK = 8
 _LIFT = "strict=False lifts this limit"
 
@@ -62,6 +63,20 @@ class Options(NamedTuple):
 
     def most_pairs(self, rank: int) -> int:
         return rank - 2 if self.limited else len(self.axes(rank))
+
+
+def sides(change: Size, centered: bool) -> tuple[Size, Size]:
+    """The pair that changes a size by so much. Rounding toward zero lets a crop undo a pad."""
+    before = sizes.maximum(change, 0) // 2 - sizes.maximum(-change, 0) // 2 if centered else 0
+    return before, change - before
+
+
+def size_faults(size: Sequence[Size]) -> sizes.Faults:
+    limit = arguments.MAX_ARGUMENT
+    return {
+        f"size[{i}] must be between 1 and {limit}": (n < 1) | (n > limit)
+        for i, n in enumerate(size)
+    }
 
 
 def check_counts(options: Options, image: Sequence[Size], pairs: int | None) -> None:

@@ -1,4 +1,4 @@
-"""im2col and fold."""
+"""im2col, unfold and fold."""
 
 import functools
 import math
@@ -58,6 +58,52 @@ def im2col(
     return tf.squeeze(y, 0) if one_image else y
 
 
+@symbolic.operator
+def unfold(
+    input: TensorLike,
+    kernel_size: Ints,
+    dilation: Ints = 1,
+    padding: PadsLike = 0,
+    stride: Ints = 1,
+    *,
+    grid: bool = False,
+    data_format: str | None = "NCHW",
+    name: str | None = None,
+) -> tf.Tensor:
+    """PyTorch's `F.unfold`, and the mirror of `fold`: `im2col` with taps and channels merged.
+
+    >>> tf_imgops.unfold(tf.ones([2, 3, 8, 6]), 2, stride=2).shape
+    TensorShape([2, 12, 12])
+    >>> tf_imgops.unfold(tf.ones([2, 3, 8, 6]), 2, stride=2, grid=True).shape
+    TensorShape([2, 12, 4, 3])
+
+    Args:
+        input: As `x` of `im2col`.
+        kernel_size: As `ksizes` of `im2col`.
+        dilation: As `dilations` of `im2col`.
+        padding: As `pads` of `im2col`.
+        stride: As `strides` of `im2col`.
+        grid: Keeps an axis of windows for each spatial axis.
+        data_format: "NCHW", "NHWC", "NCW", "NWC", or None for Keras's setting.
+        name: A name for the op.
+
+    Returns:
+        `[N, C*K, L]` for K taps and L windows, or `[N, L, K*C]` for channels-last. With `grid`,
+        `rows, columns` stand for L. One image gives no N.
+    """
+    given = Given.parse(FOLD_NAMES, kernel_size, stride, dilation, padding)
+    name, grid = arguments.op_name(name), arguments.flag("grid", grid)
+    x = arguments.tensor("input", input)
+    windows, one_image, shape = _plan_columns(
+        given, layout.parse(data_format), arguments.shape_of("input", x)
+    )
+    x = tf.expand_dims(x, 0) if one_image else x
+    merged = geometry.unfolded(windows, sizes.of_tensor(x, tf.int64), grid)[one_image:]
+    narrow = all(n is None or n <= arguments.MAX_ARGUMENT for n in sizes.known(merged))
+    merged = [sizes.cast(n, tf.int32 if narrow else tf.int64) for n in merged]
+    return tf.reshape(_columns(x, windows, shape, None), merged, name)
+
+
 def _columns(x: tf.Tensor, windows: Windows, shape: Shape, name: str | None) -> tf.Tensor:
     if form.is_native(x, shape):
         return ops.imgops_im2_col(x, *windows, name=name)
@@ -87,6 +133,7 @@ def fold(
     *,
     reduction: str = "sum",
     weights: TensorLike | None = None,
+    grid: bool = False,
     data_format: str | None = "NCHW",
     name: str | None = None,
 ) -> tf.Tensor:
@@ -110,6 +157,7 @@ def fold(
         reduction: "sum", or "mean" to divide each pixel by the total weight that covers it.
             A pixel that nothing covers is 0.
         weights: Real numbers shaped like the kernel, which scale every window.
+        grid: Takes the shape that `unfold` gives with `grid=True`.
         data_format: "NCHW", "NHWC", "NCW", "NWC", or None for Keras's setting.
         name: A name for the op.
 
@@ -120,6 +168,8 @@ def fold(
     name, size = arguments.op_name(name), arguments.run_time_integers("output_size", output_size)
     mean = arguments.choice("reduction", reduction, REDUCTIONS) == "mean"
     columns = arguments.tensor("input", input)
+    if arguments.flag("grid", grid):
+        columns = _without_grid(columns, given, layout.parse(data_format), size)
     columns_shape = arguments.shape_of("input", columns)
     windows, shape = _plan_image(given, layout.parse(data_format), columns_shape, size.known)
     if columns.dtype.is_bool or (mean and not arguments.is_inexact(columns.dtype)):
@@ -151,6 +201,16 @@ def fold(
         y = tf.identity(portable.fold(columns, size, windows, weights, mean), name)
     y = sizes.with_shape(y, shape)
     return tf.squeeze(y, 0) if len(columns_shape) == 2 else y
+
+
+def _without_grid(
+    columns: tf.Tensor, given: Given, axes: layout.Layout, size: arguments.Integers
+) -> tf.Tensor:
+    windows = given.for_rank(geometry.rank_of_fold(given, axes, size.known), axes.last)
+    arguments.shape_of("input", columns)
+    sides = sizes.per_axis("output_size", size, len(windows.ksizes))
+    merged = geometry.without_grid(windows, sizes.of_tensor(columns, tf.int64), sides)
+    return tf.reshape(sizes.checked(columns, merged.faults), merged.shape)
 
 
 @functools.lru_cache(maxsize=256)

@@ -156,6 +156,33 @@ def columns(windows: Windows, image: Sequence[Size]) -> sizes.Geometry:
     return sizes.Geometry(shape, faults)
 
 
+def unfolded(windows: Windows, image: Sequence[Size], grid: bool) -> list[Size]:
+    """The shape that unfold gives a batch whose `columns` have no fault."""
+    counts, taps = windows.counts(image[windows.spatial_axes]).shape, math.prod(windows.ksizes)
+    places = counts if grid else [sizes.product(counts)]
+    if windows.channels_last:
+        return [image[0], *places, taps * image[-1]]
+    return [image[0], taps * image[1], *places]
+
+
+def without_grid(windows: Windows, columns: Sequence[Size], size: Sequence[Size]) -> sizes.Geometry:
+    """Columns with an axis of windows per spatial axis, as columns with one."""
+    rank, shown = len(size), sizes.show(columns)
+    if len(columns) - rank not in (1, 2):
+        raise ValueError(
+            f"with grid=True and {rank} spatial axes, input must have rank {rank + 2}, or "
+            f"{rank + 1} for one image, got shape {shown}"
+        )
+    end = len(columns) - windows.channels_last
+    grid, counts = columns[end - rank : end], windows.counts(size).shape
+    message = (
+        f"input of shape {shown} holds a grid of {sizes.show(grid)} windows, but "
+        f"{windows.describe()} fits {sizes.show(counts)} into output_size {sizes.show(size)}"
+    )
+    faults = {f"{message} (axis {i})": grid[i] != counts[i] for i in range(rank)}
+    return sizes.Geometry([*columns[: end - rank], sizes.product(grid), *columns[end:]], faults)
+
+
 def _total(counts: Sequence[Size]) -> Size:
     if sizes.is_static(*counts):
         return math.prod(counts)
