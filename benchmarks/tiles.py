@@ -19,7 +19,7 @@ WAYS = ("MONAI", "eager", "SavedModel")
 
 
 class Job(NamedTuple):
-    """One grey image, channels first. The model multiplies it by a number for each class."""
+    """One grey image, channels first. The model returns a copy of its input for each class."""
 
     size: tuple[int, ...]
     tile: int
@@ -27,52 +27,51 @@ class Job(NamedTuple):
     overlap: float
     way: str = ""
 
-    def prepare(self, image: np.ndarray) -> Callable[[], Any]:
-        factors = np.arange(2, 2 + self.classes, dtype=np.float32).reshape(
-            -1, *[1] * len(self.size)
-        )
+    def prepare(self) -> tuple[Any, Callable[[], Any]]:
+        """The input, made in place so that no allocator holds a spare copy, and the call."""
+        shape = (1, 1, *self.size)
         if self.way == "MONAI":
             import torch
             from monai.inferers import sliding_window_inference as infer
 
-            x, scale = torch.from_numpy(image), torch.from_numpy(factors)
-            return lambda: infer(x, self.tile, 4, lambda t: t * scale, self.overlap, "gaussian")
+            def peer(tiles: Any) -> Any:
+                return torch.cat([tiles] * self.classes, 1) if self.classes > 1 else tiles
 
-        tensor, constant = tf.constant(image), tf.constant(factors)
+            image = torch.rand(shape)
+            return image, lambda: infer(image, self.tile, 4, peer, self.overlap, "gaussian")
 
         def model(tiles: tf.Tensor) -> tf.Tensor:
-            return tf.multiply(tiles, constant)
+            return tf.concat([tiles] * self.classes, 1) if self.classes > 1 else tiles
+
+        tensor = tf.raw_ops.RandomUniform(shape=shape, dtype=tf.float32)
 
         def serve(x: tf.Tensor) -> tf.Tensor:
             return tf_imgops.map_tiles(model, x, self.tile, self.overlap, data_format="NCHW")
 
         if self.way == "eager":
-            return lambda: serve(tensor)
+            return tensor, lambda: serve(tensor)
         module = tf.Module()
         unknown = tf.TensorSpec([None, 1, *[None] * len(self.size)])
         module.serve = tf.function(serve, input_signature=[unknown], autograph=False)
         with tempfile.TemporaryDirectory() as folder:
             tf.saved_model.save(module, folder)
             loaded = tf.saved_model.load(folder)
-        return lambda: loaded.serve(tensor)
+        return tensor, lambda: loaded.serve(tensor)
 
 
 def measure(job: Job) -> tuple[float, float]:
     """The median time, and the peak of the memory that the first call adds, in MB."""
-    image = np.random.default_rng(0).random((1, 1, *job.size), np.float32)
-    job._replace(size=(job.tile * 2,) * len(job.size)).prepare(
-        image[(..., *[slice(job.tile * 2)] * len(job.size))].copy()
-    )()
-    run = job.prepare(image)
+    job._replace(size=(job.tile * 2,) * len(job.size)).prepare()[1]()
+    image, run = job.prepare()
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = scaling.kilobytes("VmRSS")
     result = run()
     memory = (scaling.kilobytes("VmHWM") - before) / 1024
-    np.testing.assert_allclose(
-        np.asarray(result)[0, -1, ::7], image[0, 0, ::7] * (1 + job.classes), 1e-4
-    )
+    np.testing.assert_allclose(np.asarray(result)[0, -1, ::7], np.asarray(image)[0, 0, ::7], 1e-4)
     del result
     times = []
+    for _ in range(3):
+        run()
     for _ in range(9 if math.prod(job.size) < 1e8 else 3):
         started = time.perf_counter()
         run()

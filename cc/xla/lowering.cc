@@ -89,7 +89,11 @@ class Rehearsal final : public Invocation {
   mutable bool over_input = false, has_batch = true;
 
   const Kernels& kernels() const override { throw std::logic_error("a rehearsal has no kernels"); }
-  Shape shape(int index) const override { return ops::ShapeOf(context_->InputShape(index)); }
+  Shape shape(int index) const override {
+    const auto shape = context_->InputXlaShape(index);
+    Check(shape.status());
+    return Shape(shape->dimensions().begin(), shape->dimensions().end());
+  }
   Element element(int index) const override { return ops::ElementOf(context_->input_type(index)); }
   Shape Sizes(const char* name, int index) const override {
     Shape values;

@@ -8,4 +8,5 @@ def test_the_readme_example_runs():
     names = {}
     exec(source, names)
     assert names["model"].output_shape == (None, None, None, 16)
+    assert names["scores"].shape == (1, 1000, 1500, 16)
     assert names["patches"].shape == (8, 3, 256, 196)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tf_imgops._ops.pad import api as pad
@@ -147,68 +148,54 @@ class _Job:
         count = sizes.product([self._shape[0], *self._tiles.counts(self._image)])
         corners = self._tiles.corners(tf.range(tf.cast(count, tf.int64)), self._image)
         steps, batch = self._batches(corners, count)
-        bar = (
-            keras.utils.Progbar(steps, unit_name="batch")
-            if self._options.verbose and tf.executing_eagerly()
-            else None
-        )
-
         # The first batch shows what `fn` makes, and lets it create its variables.
         sources, targets = batch(0)
         given = self._cut(sources)
         first = self._fn(given)
-        results = [_as_floats(y) for y in tf.nest.flatten(first)]
-        structure, dtypes = tf.nest.map_structure(lambda _: 0, first), [y.dtype for y in results]
-        shapes = [y.shape[1:] for y in results]
+        structure, results = tf.nest.map_structure(lambda _: 0, first), _as_floats(first)
+        dtypes, shapes = [y.dtype for y in results], [y.shape.as_list()[1:] for y in results]
         canvases = [self._canvas(given, y) for y in results]
-        states = [
-            canvas.start(_widened(y), corners) for canvas, y in zip(canvases, results, strict=True)
-        ]
 
         def add(results: list[tf.Tensor], targets: tf.Tensor, states: list[Any]) -> list[Any]:
             return [
-                canvas.add(state, _widened(y), self._scaled(targets, canvas))
+                canvas.add(state, _widened(y), self._tiles.scaled(targets, canvas.size))
                 for canvas, state, y in zip(canvases, states, results, strict=True)
             ]
 
-        def step(number: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+        def step(number: Any, states: list[Any]) -> list[Any]:
             sources, targets = batch(number)
-            results = [_as_floats(y) for y in tf.nest.flatten(self._fn(self._cut(sources)))]
-            found, wanted = [y.shape for y in results], [[sources.shape[0], *s] for s in shapes]
-            if len(found) != len(wanted) or not all(
-                map(tf.TensorShape.is_compatible_with, found, wanted)
-            ):
-                raise ValueError(
-                    f"fn must give every batch of tiles alike: shapes {wanted}, not {found}"
-                )
-            return number + 1, add(results, targets, states)
+            results = _as_floats(self._fn(self._cut(sources)))
+            _require_shapes(results, [[sources.shape[0], *shape] for shape in shapes])
+            return add(results, targets, states)
 
+        states = [c.start(_widened(y), corners) for c, y in zip(canvases, results, strict=True)]
         states = add(results, targets, states)
         del given, first, results
-        if tf.executing_eagerly():
-            for number in range(1, steps):
-                if bar:
-                    bar.update(number)
-                _, states = step(number, states)
-            if bar:
-                bar.update(steps)
-        elif not sizes.is_static(steps) or steps > 1:
-            limit = tf.cast(steps, tf.int32)
-            _, states = tf.while_loop(
-                lambda number, _: number < limit,
-                step,
-                (1, states),
-                parallel_iterations=1,
-                maximum_iterations=limit,
-            )
-        blends = [
-            sizes.with_shape(
-                tf.cast(canvas.finish(state, self._scaled(corners, canvas)), dtype),
-                sizes.known(canvas.shape),
-            )
-            for canvas, state, dtype in zip(canvases, states, dtypes, strict=True)
-        ]
+        states = self._after_the_first(steps, step, states)
+        blends = []
+        for canvas, state, dtype in zip(canvases, states, dtypes, strict=True):
+            blend = canvas.finish(state, self._tiles.scaled(corners, canvas.size))
+            blends.append(sizes.with_shape(tf.cast(blend, dtype), sizes.known(canvas.shape)))
         return tf.nest.pack_sequence_as(structure, blends)
+
+    def _after_the_first(self, steps: Size, step: Callable[[Any, Any], Any], states: Any) -> Any:
+        if tf.executing_eagerly():
+            bar = keras.utils.Progbar(steps, unit_name="batch") if self._options.verbose else None
+            for number in range(steps):
+                states = step(number, states) if number else states
+                if bar:
+                    bar.update(number + 1)
+            return states
+        if sizes.is_static(steps) and steps == 1:
+            return states
+        limit = tf.cast(steps, tf.int32)
+        return tf.while_loop(
+            lambda number, _: number < limit,
+            lambda number, states: (number + 1, step(number, states)),
+            (1, states),
+            parallel_iterations=1,
+            maximum_iterations=limit,
+        )[1]
 
     def _batches(
         self, corners: tf.Tensor, count: Size
@@ -217,8 +204,8 @@ class _Job:
         most = self._options.batch_size
         steps = sizes.maximum((count + (most - 1)) // most, 1)
         if tf.executing_eagerly() and count > 0:
-            table = corners.numpy()
-            return steps, lambda i: (tf.constant(table[i * most : (i + 1) * most]),) * 2
+            parts = tf.split(corners, np.minimum(most, count - most * np.arange(steps)))
+            return steps, lambda i: (parts[i], parts[i])
         # In a loop all batches have one size. The last tile fills the gaps, and is added nowhere.
         size = sizes.maximum((count + steps - 1) // steps, 1)
         numbers = tf.reshape(tf.range(tf.cast(steps * size, tf.int64)), [steps, size])
@@ -247,7 +234,6 @@ class _Job:
         return centered(centered(tiles, inside), size, mode=mode)
 
     def _canvas(self, given: tf.Tensor, y: tf.Tensor) -> geometry.Canvas:
-        arguments.shape_of("the result of fn", y)
         result = sizes.of_tensor(y, tf.int64)
         shape, faults = self._tiles.placed(
             self._shape, sizes.of_tensor(given, tf.int64), result, self._axes
@@ -259,20 +245,31 @@ class _Job:
             )
         margins = [self._tiles.margin_of(axis, n) for axis, n in enumerate(out)]
         kind = _NativeCanvas if self._native else portable.Canvas
-        return kind(shape, sizes.with_shape(weights, sizes.known(out)), margins, self._axes.last)
-
-    def _scaled(self, corners: tf.Tensor, canvas: geometry.Canvas) -> tf.Tensor:
-        return self._tiles.scaled(corners, sizes.of_tensor(canvas.weights))
-
-
-def _as_floats(result: Any) -> tf.Tensor:
-    y = arguments.tensor("the result of fn", result)
-    if not arguments.is_inexact(y.dtype):
-        raise TypeError(
-            f"fn returned {y.dtype.name}, which cannot be blended. Return the scores, and take "
-            "the argmax of what map_tiles gives."
+        return kind(
+            shape, out, sizes.with_shape(weights, sizes.known(out)), margins, self._axes.last
         )
-    return y
+
+
+def _as_floats(results: Any) -> list[tf.Tensor]:
+    flat = [results] if isinstance(results, tf.Tensor) else tf.nest.flatten(results)
+    tensors = [arguments.tensor("the result of fn", y) for y in flat]
+    for y in tensors:
+        arguments.shape_of("the result of fn", y)
+        if not arguments.is_inexact(y.dtype):
+            raise TypeError(
+                f"fn returned {y.dtype.name}, which cannot be blended. Return the scores, and "
+                "take the argmax of what map_tiles gives."
+            )
+    return tensors
+
+
+def _require_shapes(results: list[tf.Tensor], wanted: list[list[int | None]]) -> None:
+    found = [y.shape.as_list() for y in results]
+    if found == wanted:
+        return
+    pairs = zip(results, wanted, strict=False)
+    if len(found) != len(wanted) or not all(y.shape.is_compatible_with(s) for y, s in pairs):
+        raise ValueError(f"fn must give every batch of tiles alike: shapes {wanted}, not {found}")
 
 
 def _widened(y: tf.Tensor) -> tf.Tensor:

@@ -152,6 +152,7 @@ class Canvas(abc.ABC):
     """Where one result of `fn` is blended. What it has summed so far is a list of tensors."""
 
     shape: Sequence[Size]
+    size: Sequence[Size]  # of a tile of the result
     weights: tf.Tensor
     margins: Sequence[Size]
     last: bool
