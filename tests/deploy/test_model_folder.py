@@ -109,3 +109,18 @@ def test_a_failing_move_loses_nothing(target, tmp_path, monkeypatch, errors):
     else:  # not even the way back was open
         assert "files of the earlier model are in" in str(caught.value)
         assert set(before.values()) <= set(contents(target).values())
+
+
+def test_an_empty_folder_is_empty_again_after_a_failure(tmp_path, monkeypatch):
+    replace = os.replace
+
+    def failing(source, destination):
+        if destination.name == "saved_model.pb":
+            raise OSError("disk full")
+        replace(source, destination)
+
+    (tmp_path / "model").mkdir()
+    monkeypatch.setattr(os, "replace", failing)
+    with pytest.raises(OSError, match="disk full"):
+        tf_imgops.export_portable(module(1, tmp_path), tmp_path / "model")
+    assert os.listdir(tmp_path / "model") == []

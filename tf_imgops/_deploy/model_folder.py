@@ -1,5 +1,6 @@
 """Replaces the SavedModel in a folder, and nothing else there."""
 
+import contextlib
 import os
 import shutil
 import uuid
@@ -31,17 +32,19 @@ def replace(target: Path, write: Callable[[Path], None]) -> None:
     staging = (target if target.exists() else target.parent) / f"{_STAGING}{uuid.uuid4().hex}"
     new, old = staging / "new", staging / "old"
     moves: Moves = []
+    folders: set[Path] = set()  # that the new model needs, and that were not there
     try:
         staging.mkdir(parents=True)
         write(new)
         moves = _moves(target, new, old) if target.exists() else [(new, target)]
+        folders = {path.parent for _, path in moves if not path.parent.exists()}
         for source, destination in moves:
             destination.parent.mkdir(parents=True, exist_ok=True)
             os.replace(source, destination)
         moves = []
         shutil.rmtree(staging, ignore_errors=True)
     except BaseException:
-        _despite_interrupts(lambda: _undo(moves, old))
+        _despite_interrupts(lambda: _undo(moves, folders, old))
         _despite_interrupts(lambda: shutil.rmtree(staging, ignore_errors=True))
         raise
 
@@ -75,7 +78,7 @@ def _moves(target: Path, new: Path, old: Path) -> Moves:
     return moves
 
 
-def _undo(moves: Moves, old: Path) -> None:
+def _undo(moves: Moves, folders: set[Path], old: Path) -> None:
     """Goes by what is on the disk, since an interrupt may come just before a move or just after."""
     try:
         for source, destination in reversed(moves):
@@ -83,6 +86,9 @@ def _undo(moves: Moves, old: Path) -> None:
                 os.replace(destination, source)
     except OSError as error:
         raise OSError(f"the export failed, and files of the earlier model are in {old}") from error
+    for folder in sorted(folders, reverse=True):
+        with contextlib.suppress(OSError):  # it is in use, or was never made
+            folder.rmdir()
 
 
 def _despite_interrupts(action: Callable[[], None]) -> None:

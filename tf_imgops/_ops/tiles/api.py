@@ -87,7 +87,8 @@ def map_tiles(
         overlap: Likewise. A float is a share of the tile, and an int is pixels.
         blend: "gaussian" favours the middle of each tile; "constant" weighs all pixels alike.
         margin: So many pixels on each side of a tile are left out, except at the image's edge. A
-            convolutional model that looks no further gives the result of a run without tiles.
+            convolutional model that looks no further and does not pool then gives the result of a
+            run without tiles, on an image no smaller than a tile.
         batch_size: The most tiles that `fn` gets at a time.
         pad_mode: How an axis shorter than the tile is padded, as `mode` of `pad_v3`.
         data_format: "NCHW", "NHWC", "NCW", "NWC", or None for Keras's setting.
