@@ -12,6 +12,7 @@ from benchmarks import rows, tensorflow_peers, timing
 
 _RANDOM = flags.DEFINE_integer("random", 0, "Time this many random calls, not the standard ones.")
 _SMALL = flags.DEFINE_bool("small", False, "Time the calls on a batch of one.")
+_KEEP = flags.DEFINE_bool("keep_pages", True, "Keep malloc from returning large blocks.")
 _SEED = flags.DEFINE_integer("seed", 0, "Chooses the random calls.")
 _MATCH = flags.DEFINE_string("match", "", "Time only the calls whose name holds this text.")
 _CHART = flags.DEFINE_string("chart", None, "Also draw the leads into this picture file.")
@@ -91,7 +92,7 @@ def measure(call: rows.Call) -> list[dict[str, Any]]:
         ours = our_run(call, image, dy, adjoint)
         groups = {
             "PyTorch": torch_runs(call, image, given),
-            "TensorFlow": stock_runs(call, image, given),
+            "TensorFlow": stock_runs(call, image, given) | stock_xla_runs(call, image, given),
         }
         peers = agreeing(groups["PyTorch"] | groups["TensorFlow"], ours(), label)
         copy = timing.plain_copy(
@@ -130,13 +131,15 @@ def chosen_calls() -> list[rows.Call]:
 
 
 def main(_: list[str]) -> None:
+    if _KEEP.value:
+        timing.keep_pages()
     print(f"{timing.machine()}; TensorFlow {tf.__version__}; times in ms\n")
     print("| row | ours | PyTorch | TensorFlow | copy | lead |\n|---|--:|--:|--:|--:|--:|")
     table = []
     for measured in timing.in_fresh_processes(measure, chosen_calls()):
         for row in measured:
             times = [row[name] for name in ("ours", "PyTorch", "TensorFlow", "copy")]
-            cells = [f"{time * 1e3:.2f}" if time else "" for time in times]
+            cells = [f"{time * 1e3:.{2 + _SMALL.value}f}" if time else "" for time in times]
             lead = f"{row['lead']:.1f}" if row["lead"] else "no peer"
             print(f"| {row['row']} | {' | '.join(cells)} | {lead} |", flush=True)
             table.append(row)

@@ -107,6 +107,8 @@ def xla_peers(call: Call) -> dict[str, Peer]:
     """ExtractGlimpse has no XLA kernel, and Keras adds an equivalent for two other operators."""
     get: Callable[..., Any] = call.arguments.get
     if call.op == "glimpse":
+        if not call.channels_last or get("interpolation") == "bilinear":
+            return {}
         corners = (call.keywords()["offsets"] - get("size")[0] / 2).astype(np.int32)
 
         def gather_nd(x: tf.Tensor) -> tf.Tensor:
@@ -117,14 +119,14 @@ def xla_peers(call: Call) -> dict[str, Peer]:
     if get("ksizes", 0) > 32:
         return {}  # the stock forms convolve with an identity kernel of several gigabytes
     peers = forward_peers(call)
-    if call.function == "im2col" and not call.channels_last:
+    if call.function == "im2col" and not call.channels_last and peers:
 
         def unfold(x: tf.Tensor) -> tf.Tensor:
             columns = keras.ops.unfold(x, get("ksizes"), 1, get("pads"), get("strides"))
             return tf.reshape(columns, [*call.image[:2], get("ksizes") ** 2, -1])
 
         peers["keras.ops.unfold"] = unfold
-    if call.op == "resize" and get("out_shape") == [2 * n for n in call.size]:
+    if call.op == "resize" and peers and get("out_shape") == [2 * n for n in call.size]:
         layout = "channels_last" if call.channels_last else "channels_first"
         peers["UpSampling2D"] = keras.layers.UpSampling2D(2, layout)
     return peers

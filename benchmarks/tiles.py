@@ -1,7 +1,6 @@
 """Times map_tiles beside MONAI's sliding_window_inference, and measures the memory of each."""
 
 import math
-import os
 import statistics
 import tempfile
 import time
@@ -86,8 +85,7 @@ def main() -> None:
         for overlap in (0.25, 0.5)
     ]
     jobs.append(jobs[0]._replace(size=(40960, 4096)))
-    print(f"{timing.machine()}; ms, and in brackets the peak MB beyond the input")
-    print(f"malloc keeps its pages: {'MALLOC_MMAP_MAX_' in os.environ}\n")
+    print(f"{timing.machine()}; ms, and in brackets the peak MB beyond the input\n")
     print(f"| size | overlap | {' | '.join(WAYS)} | leads |\n|---|--:|--:|--:|--:|--:|")
     for job in jobs:
         results = list(timing.in_fresh_processes(measure, [job._replace(way=way) for way in WAYS]))

@@ -17,12 +17,22 @@ T = TypeVar("T")
 R = TypeVar("R")
 CORES = len(os.sched_getaffinity(0))
 ROUNDS = 5
+# A heap takes about six calls before it reuses an aligned block.
+WARM_UP_CALLS = 8
 _pool = concurrent.futures.ThreadPoolExecutor(CORES)
+
+
+def keep_pages() -> None:
+    """Makes malloc reuse large blocks in fresh processes, as a tuned server's allocator does."""
+    os.environ.update(MALLOC_MMAP_MAX_="0", MALLOC_TRIM_THRESHOLD_=str(1 << 34))
 
 
 def compare(runs: dict[str, Callable[[], Any]], seconds: float = 0.2) -> dict[str, float]:
     """The median time of each. They take turns, so that a noisy moment hits them all."""
     samples: dict[str, list[float]] = {name: [] for name in runs}
+    for run in runs.values():
+        for _ in range(WARM_UP_CALLS):
+            run()
     for _ in range(ROUNDS):
         for name, run in runs.items():
             # A library's threads spin for a while after its last call.
