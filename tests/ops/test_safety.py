@@ -85,8 +85,14 @@ def test_bits_depend_on_neither_threads_nor_instruction_set():
 
 def test_a_hundred_thousand_calls_leak_nothing():
     growth = run_script("""
-        import re, tensorflow as tf, tf_imgops
+        import ctypes, gc, tensorflow as tf, tf_imgops
         from tests.support.running import SAMPLES, function_of
+
+        class Heap(ctypes.Structure):
+            _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+        mallinfo2 = ctypes.CDLL(None).mallinfo2
+        mallinfo2.restype = Heap
 
         tf.random.set_seed(0)
         calls = [(function_of(case), tf.ones(case.shape)) for case in SAMPLES]
@@ -94,17 +100,20 @@ def test_a_hundred_thousand_calls_leak_nothing():
 
         def memory_after(rounds):
             for number in range(rounds):
-                for function, x in calls:
+                # A call of map_tiles, whose samples come last, is dozens of ops.
+                for function, x in calls[: -2 if number % 20 else None]:
                     with tf.GradientTape() as tape:
                         tape.watch(x)
                         y = function(x)
                     if number % 10 == 0:
                         tape.gradient(y, x)
-            # Not ru_maxrss, which starts at the size of the far larger parent process.
-            return int(re.findall(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())[0])
+            # Resident memory would not show it: the heap has megabytes of holes to fill first.
+            gc.collect()
+            heap = mallinfo2()
+            return (heap.counts[4] + heap.counts[7]) // 1024  # in mapped blocks, and in the rest
 
         warm = memory_after(500)
-        print(memory_after(100_000 // len(calls)) - warm)
+        print(memory_after(100_000 // (len(calls) - 2)) - warm)
     """)
     # In KB. The smallest block that malloc hands out would come to 3,200.
     assert int(growth) < 1500

@@ -29,12 +29,20 @@ _CHECKS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
 }
 
 
-def _result_and_gradient(call: Callable[[tf.Tensor], tf.Tensor]) -> np.ndarray:
-    x = tf.constant(np.random.default_rng(0).normal(size=_SHAPE), tf.float32)
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        y = call(x)
-    return np.concatenate([np.ravel(y), np.ravel(tape.gradient(y, x, y))])
+def _result_and_gradient(
+    call: Callable[[tf.Tensor], tf.Tensor], under_xla: bool = False
+) -> np.ndarray:
+    def both(x: tf.Tensor) -> list[tf.Tensor]:
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = call(x)
+        return [y, tape.gradient(y, x, y)]
+
+    x, run = tf.constant(np.random.default_rng(0).normal(size=_SHAPE), tf.float32), both
+    if under_xla:  # traced first, since a fresh trace of so small a tensor would be portable
+        native = tf.function(both, autograph=False).get_concrete_function(x)
+        run = tf.function(native, jit_compile=True, autograph=False)
+    return np.concatenate([np.ravel(value) for value in run(x)])
 
 
 def _passes(device: str, under_xla: bool = False) -> bool:
@@ -45,12 +53,7 @@ def _passes(device: str, under_xla: bool = False) -> bool:
             expected = _result_and_gradient(call)
         try:
             with tf.device(device):
-                if under_xla:
-                    traced = tf.function(call, autograph=False).get_concrete_function(
-                        tf.TensorSpec(_SHAPE)
-                    )
-                    call = tf.function(traced, jit_compile=True, autograph=False)
-                if not np.allclose(_result_and_gradient(call), expected, atol=1e-4):
+                if not np.allclose(_result_and_gradient(call, under_xla), expected, atol=1e-4):
                     failures.append(f"{name} gave wrong values")
         except tf.errors.OpError as error:
             failures.append(f"{name}: {error.message}")
