@@ -56,7 +56,16 @@ def test_recompute_grad(case):
 
 
 @over("folder", sorted((cases.DATA / "stored").glob("*")))
-def test_a_stored_saved_model_compiles_and_trains(folder):
+def test_a_stored_saved_model_compiles(folder):
+    loaded = tf.saved_model.load(str(folder / "saved_model"))
+    stored = json.loads((folder / "expected.json").read_text())
+    y = compiled(lambda x: loaded.serve(x))(tf.constant(stored["x"]))
+    np.testing.assert_allclose(y, stored["y"], atol=1e-5)
+
+
+def test_a_stored_saved_model_trains():
+    # Later ones hold the loop of map_tiles, whose gradient has the limit in docs/serving.md.
+    folder = cases.DATA / "stored" / "0.1.0"
     loaded = tf.saved_model.load(str(folder / "saved_model"))
     stored = json.loads((folder / "expected.json").read_text())
 
