@@ -212,7 +212,8 @@ def test_export_arguments_are_passed_on(model, tmp_path):
 )
 def test_the_xla_graph_does_not_grow_with_the_image(call):
     traced = tf.function(call, jit_compile=True, autograph=False).get_concrete_function
-    small, large = (len(op_types(traced(tf.TensorSpec([1, n, n, 1])))) for n in (16, 2048))
+    with tf_imgops.portable():
+        small, large = (len(op_types(traced(tf.TensorSpec([1, n, n, 1])))) for n in (16, 2048))
     assert small == large
 
 

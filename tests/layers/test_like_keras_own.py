@@ -50,7 +50,7 @@ def test_signals_stay_signals_in_a_saved_model(tmp_path):
         lambda x, image: tf_imgops.PadV3(None, "edge", **LAST)([x, [1, 1, 1, 1]]),
         lambda x, image: tf_imgops.pad_v3(x, [1, 1, 1, 1], **LAST),
         lambda x, image: tf_imgops.Fold(None, 3, **LAST)(
-            tf_imgops.Im2Col(1, **LAST)(keras.layers.Conv2D(18, 1)(x))[:, :, 0], like=image
+            tf_imgops.Unfold(1, **LAST)(keras.layers.Conv2D(18, 1)(x)), like=image
         ),
     ],
 )

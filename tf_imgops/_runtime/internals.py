@@ -82,7 +82,8 @@ def add_to_own_rows(total: tf.Tensor, rows: tf.Tensor, terms: tf.Tensor) -> tf.T
 
     @tf.custom_gradient
     def add(total: tf.Tensor, terms: tf.Tensor) -> Any:
-        return tf.raw_ops.InplaceAdd(x=total, i=rows, v=terms), lambda dy: (dy, tf.gather(dy, rows))
+        y = tf.raw_ops.InplaceAdd(x=tf.stop_gradient(total), i=rows, v=tf.stop_gradient(terms))
+        return y, lambda dy: (dy, tf.gather(dy, rows))
 
     return add(total, terms)
 

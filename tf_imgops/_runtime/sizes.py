@@ -7,7 +7,7 @@ int64 tensors, it gives the portable form's shape and its faults at run time.
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,7 +31,6 @@ class _Unknown:
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = _absorb
     __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _absorb
-    __and__ = __rand__ = __or__ = __ror__ = _absorb
     __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = _absorb
 
     def __bool__(self) -> bool:
@@ -98,6 +97,23 @@ def maximum(a: Size, b: Size) -> Size:
     if a is UNKNOWN or b is UNKNOWN:
         return UNKNOWN
     return max(a, b) if is_static(a, b) else tf.maximum(*((b, a) if is_static(a) else (a, b)))
+
+
+def _joined(conditions: Sequence[Any], plain: Callable[..., bool], op: Callable[..., Any]) -> Any:
+    """With TensorFlow's NumPy behaviour on, `&` and `|` fail between a bool and a tensor."""
+    if any(condition is UNKNOWN for condition in conditions):
+        return UNKNOWN
+    if is_static(*conditions):
+        return plain(conditions)
+    return functools.reduce(op, map(tf.convert_to_tensor, conditions))
+
+
+def both(*conditions: Any) -> Any:
+    return _joined(conditions, all, tf.logical_and)
+
+
+def either(*conditions: Any) -> Any:
+    return _joined(conditions, any, tf.logical_or)
 
 
 def clip(value: Size, low: Size, high: Size) -> Size:

@@ -74,7 +74,7 @@ def sides(change: Size, centered: bool) -> tuple[Size, Size]:
 def size_faults(size: Sequence[Size]) -> sizes.Faults:
     limit = arguments.MAX_ARGUMENT
     return {
-        f"size[{i}] must be between 1 and {limit}": (n < 1) | (n > limit)
+        f"size[{i}] must be between 1 and {limit}": sizes.either(n < 1, n > limit)
         for i, n in enumerate(size)
     }
 
@@ -116,14 +116,20 @@ def padded(
         n, mode = image[axis], options.mode(number)
         out = shape[axis] = before + n + after
         these = f"paddings {sizes.known([before, after])} on axis {axis} of x {sizes.show(image)}"
-        faults[f"{these} crop more than the axis holds"] = (before < -n) | (after < -n) | (out < 0)
+        faults[f"{these} crop more than the axis holds"] = sizes.either(
+            before < -n, after < -n, out < 0
+        )
         if options.strict:
-            faults[f"{these} leave an empty result; {_LIFT}"] = (out == 0) & (
-                (before != 0) | (after != 0)
+            faults[f"{these} leave an empty result; {_LIFT}"] = sizes.both(
+                out == 0, sizes.either(before != 0, after != 0)
             )
         if mode != "constant":
             kept = sizes.minimum(before + n, n + after) if mode == "circular" else n
-            faults[f"{these} leave nothing to copy from"] = (out > 0) & ((n <= 0) | (kept <= 0))
+            faults[f"{these} leave nothing to copy from"] = sizes.both(
+                out > 0, sizes.either(n <= 0, kept <= 0)
+            )
         if options.strict and mode in MIRRORS:
-            faults[f"{these} mirror more than the axis holds; {_LIFT}"] = (before > n) | (after > n)
+            faults[f"{these} mirror more than the axis holds; {_LIFT}"] = sizes.either(
+                before > n, after > n
+            )
     return sizes.Geometry(shape, faults)

@@ -75,9 +75,9 @@ def scaled(image: Sequence[Size], axes: range, factors: Sequence[Any]) -> sizes.
             exact = tf.cast(n, tf.float32) * tf.cast(factor, tf.float32)
             out = tf.cast(tf.minimum(exact, 2.0**31), tf.int64)
             change = f"the scaled size of axis {axis}"
-        faults[f"{change} is not between 1 and {arguments.MAX_ARGUMENT}"] = (
-            (out < 1) | (out > arguments.MAX_ARGUMENT)
-        ) & (n > 0)
+        faults[f"{change} is not between 1 and {arguments.MAX_ARGUMENT}"] = sizes.both(
+            sizes.either(out < 1, out > arguments.MAX_ARGUMENT), n > 0
+        )
         size.append(out)
     result = resized(image, axes, size)
     return sizes.Geometry(result.shape, faults | result.faults)

@@ -92,13 +92,13 @@ class Tiles(NamedTuple):
         for i, axis in enumerate(axes.spatial_axes("x", x)):
             size, stride, n, out = self.size[i], self.strides[i], x[axis], result[axis]
             shrink = sizes.maximum(size // sizes.maximum(out, 1), 1)
-            faults[f"{problem}: it must scale axis {axis} by a whole factor"] = (out < 1) | (
-                (out % size != 0) & (out * shrink != size)
+            faults[f"{problem}: it must scale axis {axis} by a whole factor"] = sizes.either(
+                out < 1, sizes.both(out % size != 0, out * shrink != size)
             )
             faults[
                 f"{problem}: the factor that shrinks axis {axis} must divide the stride {stride} "
                 f"and that axis of x {sizes.show(x)}"
-            ] = ((stride % shrink != 0) & (n > size)) | (n % shrink != 0)
+            ] = sizes.either(sizes.both(stride % shrink != 0, n > size), n % shrink != 0)
             faults[
                 f"{problem}: in whole pixels of the result, margin {self.margins[i]} is more than "
                 f"half the overlap of {size - stride} on axis {axis}"
