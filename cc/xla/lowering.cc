@@ -52,6 +52,14 @@ std::string Text(const std::vector<float>& values) {
   });
 }
 
+// XLA's CPU backend also takes the bare dictionary, but in TensorFlow 2.19 some of its passes abort
+// on anything but JSON.
+std::string AsCpuConfig(const std::string& attributes) {
+  std::string json = R"({"custom_call_config":{"attributes":")";
+  for (const char c : attributes) json += c == '"' ? std::string("\\\"") : std::string(1, c);
+  return json + R"("}})";
+}
+
 // Notes what an operation reads. Words need no escaping, as it refuses all but its own.
 class NotedAttributes final : public Attributes {
  public:
@@ -128,7 +136,8 @@ class Rehearsal final : public Invocation {
 
 class Lowering final : public tensorflow::XlaOpKernel {
  public:
-  explicit Lowering(tensorflow::OpKernelConstruction* context) : XlaOpKernel(context) {
+  explicit Lowering(tensorflow::OpKernelConstruction* context)
+      : XlaOpKernel(context), on_cpu_(context->device_type().type_string() == "XLA_CPU_JIT") {
     OP_REQUIRES_OK(context, ops::Guard([&] {
                      notes_["op"] = '"' + type_string() + '"';
                      operation_ = FindOperation(type_string())
@@ -175,16 +184,19 @@ class Lowering final : public tensorflow::XlaOpKernel {
     for (const auto& [name, value] : rehearsal.notes) {
       attributes += (attributes.empty() ? "{" : ", ") + name + " = " + value;
     }
+    attributes += "}";
+    if (on_cpu_) attributes = AsCpuConfig(attributes);
     std::vector<std::pair<xla::ShapeIndex, std::pair<int64_t, xla::ShapeIndex>>> aliases;
     if (rehearsal.over_input) aliases.push_back({{}, {0, {}}});
     const xla::XlaOp result = xla::CustomCallWithLayout(
         context->builder(), kTarget, operands,
-        RowMajor(context->output_xla_type(0), rehearsal.output), shapes, attributes + "}",
+        RowMajor(context->output_xla_type(0), rehearsal.output), shapes, attributes,
         /*has_side_effect=*/false, aliases, /*literal=*/nullptr, xla::SCHEDULE_NONE,
         xla::API_VERSION_TYPED_FFI);
     return batch ? xla::SetDimensionSize(result, *batch, 0) : result;
   }
 
+  const bool on_cpu_;
   Dictionary notes_;
   Operation operation_;
 };
