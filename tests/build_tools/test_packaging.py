@@ -12,6 +12,14 @@ from tf_imgops._build import tools
 pytestmark = pytest.mark.packaging
 OLDEST, NEWEST = (".".join(map(str, version)) for version in (tools.OLDEST, tools.NEWEST))
 USE = "import tf_imgops; print(tf_imgops.pad_v3([1], [1, 0], 7).numpy())"
+EXPORT = """
+import numpy as np, tensorflow as tf, tf_imgops
+from tests.support import models
+model, x = models.small_model(), models.images(2)
+tf_imgops.export_portable(model, "model")
+loaded = tf.saved_model.load("model")
+np.testing.assert_allclose(loaded.serve(x), model(x), atol=1e-5)
+"""
 NO_COMPILER = {"TF_IMGOPS_NATIVE": "0", "CXX": "false"}
 
 
@@ -51,7 +59,7 @@ def environment(tmp_path):
 
 def test_the_oldest_tensorflow_is_built_against_and_kept(environment):
     # In one command, the build cannot see the TensorFlow that it will meet.
-    environment.pip(f"tensorflow-cpu=={OLDEST}.*", "keras==3.5.0", "pytest", ROOT, **NO_COMPILER)
+    environment.pip(f"tensorflow-cpu=={OLDEST}.*", "pytest", ROOT, **NO_COMPILER)
     (mine,) = environment.tensorflows()
     assert mine.startswith(f"tensorflow_cpu-{OLDEST}")
     environment.uv("--reinstall-package", "tf_imgops", ROOT, **NO_COMPILER)
@@ -69,6 +77,9 @@ def test_the_oldest_tensorflow_is_built_against_and_kept(environment):
     )
     folders = [f"tests/{name}" for name in ("ops", "layers", "runtime", "deploy")]
     environment.run("-m", "pytest", "-qx", *folders, "-k", quick, TF_IMGOPS_REQUIRE_NATIVE="1")
+
+    environment.pip("keras==3.5.0")  # the oldest that this TensorFlow allows
+    environment.run("-c", EXPORT)
 
 
 def test_an_upgrade_is_mended_by_one_command_without_a_checkout(environment):
