@@ -9,7 +9,7 @@ CXX_FILES := $(wildcard cc/*/*.h cc/*/*.cc cc/*/*.cu cc/cpu/*/*.h cc/cpu/*/*.cc)
 # One architecture and its PTX run on every supported GPU, and compile much sooner.
 export TF_IMGOPS_CUDA_ARCHS ?= 75
 
-.PHONY: demo test test-huge test-packaging fuzz bench gpu-check handler-check early-cuda lint format test-programs
+.PHONY: demo test test-huge test-arm test-packaging fuzz bench bench-gpu-traffic gpu-check handler-check early-cuda lint format test-programs
 
 demo: $(LIBRARY)
 	$(RUN) examples/demo.py $(ARGS)
@@ -20,6 +20,11 @@ test: $(LIBRARY) .venv/test.installed test-programs
 test-huge: $(LIBRARY) .venv/test.installed test-programs
 	$(RUN) -m pytest -q -m huge
 
+# Needs Debian's g++-aarch64-linux-gnu and qemu-user.
+test-arm: .venv/test.installed
+	$(MAKE) -s -j$(JOBS) build/harness_host.so build/harness_arm
+	$(RUN) -m pytest -q -n $(JOBS) -m arm tests/kernels
+
 test-packaging: $(LIBRARY) .venv/test.installed
 	$(RUN) -m pytest -q -n 2 -m packaging tests/build_tools
 
@@ -29,6 +34,10 @@ fuzz: $(LIBRARY) test-programs
 
 bench: $(LIBRARY) .venv/bench.installed
 	$(RUN) -m benchmarks.cpu $(ARGS)
+
+bench-gpu-traffic: .venv/demo.installed
+	$(MAKE) -s -j$(JOBS) build/harness_host.so
+	$(RUN) -m benchmarks.gpu_traffic
 
 bench-%: $(LIBRARY) .venv/bench.installed
 	$(RUN) -m benchmarks.$* $(ARGS)
@@ -52,12 +61,12 @@ lint: .venv/demo.installed .venv/lint.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run -Werror $(CXX_FILES) examples/*.cc
+	@$(BIN)/clang-format --dry-run -Werror $(CXX_FILES) examples/*.cc
 
 format: .venv/lint.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
-	$(BIN)/clang-format -i $(CXX_FILES) examples/*.cc
+	@$(BIN)/clang-format -i $(CXX_FILES) examples/*.cc
 
 test-programs:
 	$(MAKE) -s -j$(JOBS) build/harness_host.so build/fuzz_core build/race_check

@@ -1,5 +1,6 @@
 """Times each operator and its gradient beside PyTorch, stock TensorFlow and a plain copy."""
 
+import functools
 import importlib.util
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,9 @@ from benchmarks import rows, tensorflow_peers, timing
 _RANDOM = flags.DEFINE_integer("random", 0, "Time this many random calls, not the standard ones.")
 _SMALL = flags.DEFINE_bool("small", False, "Time the calls on a batch of one.")
 _KEEP = flags.DEFINE_bool("keep_pages", True, "Keep malloc from returning large blocks.")
+_COMPILE = flags.DEFINE_bool(
+    "compile", True, "Include torch.compile, which takes minutes at first."
+)
 _SEED = flags.DEFINE_integer("seed", 0, "Chooses the random calls.")
 _MATCH = flags.DEFINE_string("match", "", "Time only the calls whose name holds this text.")
 _CHART = flags.DEFINE_string("chart", None, "Also draw the leads into this picture file.")
@@ -29,7 +33,7 @@ def as_floats(result: Any) -> np.ndarray:
     return tf.cast(result, "float32").numpy() if tf.is_tensor(result) else result.float().numpy()
 
 
-def torch_runs(call: rows.Call, image: tf.Tensor, dy: tf.Tensor | None) -> Runs:
+def torch_runs(call: rows.Call, image: tf.Tensor, dy: tf.Tensor | None, compiling: bool) -> Runs:
     if importlib.util.find_spec("torch") is None:
         return {}
     import torch
@@ -39,7 +43,13 @@ def torch_runs(call: rows.Call, image: tf.Tensor, dy: tf.Tensor | None) -> Runs:
     def convert(x: tf.Tensor) -> Any:
         return torch.from_numpy(as_floats(x)).to(getattr(torch, call.dtype), copy=True)
 
-    return torch_peers.runs(call, convert(image), None if dy is None else convert(dy))
+    x, given = convert(image), None if dy is None else convert(dy)
+    runs = torch_peers.runs(call, x, given)
+    if not compiling:
+        return runs
+    if given is None:
+        return runs | torch_peers.compiled_runs(call, x)
+    return runs | torch_peers.compiled_fold(call, given)
 
 
 def stock_runs(call: rows.Call, image: tf.Tensor, dy: tf.Tensor | None) -> Runs:
@@ -83,7 +93,7 @@ def agreeing(peers: Runs, expected: Any, label: str) -> Runs:
     return kept
 
 
-def measure(call: rows.Call) -> list[dict[str, Any]]:
+def measure(call: rows.Call, compiling: bool = True) -> list[dict[str, Any]]:
     table = []
     image = whole_numbers(call.image, call.dtype)
     dy = whole_numbers(tensorflow_peers.ours(call)(image).shape, call.dtype)
@@ -91,7 +101,7 @@ def measure(call: rows.Call) -> list[dict[str, Any]]:
         label, given = f"{call.name}, {direction}", dy if adjoint else None
         ours = our_run(call, image, dy, adjoint)
         groups = {
-            "PyTorch": torch_runs(call, image, given),
+            "PyTorch": torch_runs(call, image, given, compiling),
             "TensorFlow": stock_runs(call, image, given) | stock_xla_runs(call, image, given),
         }
         peers = agreeing(groups["PyTorch"] | groups["TensorFlow"], ours(), label)
@@ -136,7 +146,8 @@ def main(_: list[str]) -> None:
     print(f"{timing.machine()}; TensorFlow {tf.__version__}; times in ms\n")
     print("| row | ours | PyTorch | TensorFlow | copy | lead |\n|---|--:|--:|--:|--:|--:|")
     table = []
-    for measured in timing.in_fresh_processes(measure, chosen_calls()):
+    measure_call = functools.partial(measure, compiling=_COMPILE.value)
+    for measured in timing.in_fresh_processes(measure_call, chosen_calls()):
         for row in measured:
             times = [row[name] for name in ("ours", "PyTorch", "TensorFlow", "copy")]
             cells = [f"{time * 1e3:.{2 + _SMALL.value}f}" if time else "" for time in times]

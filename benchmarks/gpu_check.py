@@ -25,7 +25,7 @@ TIMED_BYTES = 800e6
 
 
 class GpuMemory(kernel_checks.HostMemory):
-    def upload(self, data: np.ndarray) -> tuple[torch.Tensor, int]:
+    def upload(self, data: np.ndarray, alignment: int = 64) -> tuple[torch.Tensor, int]:
         copy = torch.from_numpy(data).cuda()
         return copy, copy.data_ptr()
 
@@ -81,16 +81,10 @@ def whole_numbers(shape: tuple[int, ...], dtype: str, device: str) -> torch.Tens
     return torch.randint(0, 8, shape, dtype=torch.uint8, device=device).to(getattr(torch, dtype))
 
 
-def result_shape(call: rows.Call) -> tuple[int, ...]:
-    one = call.with_batch(1)
-    peer = next(iter(torch_peers.forward_peers(one).values()))
-    return (call.image[0], *peer(torch.zeros(one.image)).shape[1:])
-
-
 def bind(
     library: harness.Library, call: rows.Call, source: torch.Tensor, adjoint: bool
 ) -> Callable[[], torch.Tensor]:
-    result, keywords = result_shape(call), call.keywords()
+    result, keywords = call.result_shape(), call.keywords()
     out = torch.full(
         call.image if adjoint else result, 99, dtype=source.dtype, device=source.device
     )
@@ -130,7 +124,7 @@ def check_huge_tensors(library: harness.Library) -> None:
 def enlarged(calls: list[rows.Call], host: bool) -> Iterator[rows.Call]:
     for call in calls:
         size = getattr(torch, call.dtype).itemsize
-        traffic = call.least_traffic(result_shape(call), adjoint=False) * size
+        traffic = call.least_traffic(call.result_shape(), adjoint=False) * size
         yield call.with_batch(1 if host else call.image[0] * int(np.ceil(TIMED_BYTES / traffic)))
 
 
@@ -141,12 +135,12 @@ def time_rows(library: harness.Library, host: bool, calls: list[rows.Call]) -> N
     for call in enlarged(calls, host):
         image = whole_numbers(call.image, call.dtype, device)
         for direction, adjoint in call.directions():
-            dy = whole_numbers(result_shape(call), call.dtype, device) if adjoint else None
+            dy = whole_numbers(call.result_shape(), call.dtype, device) if adjoint else None
             ours = bind(library, call, image if dy is None else dy, adjoint)
             peers = torch_peers.runs(call, image, dy)
             for name, peer in peers.items():
                 assert torch.allclose(ours().float(), peer().float(), 0.02, 0.1), (call, name)
-            elements = call.least_traffic(result_shape(call), adjoint) // 2
+            elements = call.least_traffic(call.result_shape(), adjoint) // 2
             a, b = (whole_numbers((elements,), call.dtype, device) for _ in range(2))
             own = seconds(ours, host)
             shares.append(seconds(lambda a=a, b=b: a.copy_(b), host) / own)  # type: ignore[misc]

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import random
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,21 @@ class Call:
         """The name of each row, and whether it runs the adjoint of `function`."""
         rows = [("forward", self.op == "fold"), ("gradient", self.op != "fold")]
         return rows if "float" in self.dtype else rows[:1]
+
+    def result_shape(self) -> tuple[int, ...]:
+        """That of `function`, with one glimpse per image, and no "same" padding."""
+        get: Callable[..., Any] = self.arguments.get
+        batch, channels = self.image[0], self.image[-1 if self.channels_last else 1]
+        size = get("size") or get("out_shape") or np.array(self.size)
+        if self.op == "pad":
+            size[::-1][: len(get("paddings")) // 2] += np.reshape(get("paddings"), (-1, 2)).sum(1)
+        if self.function == "im2col":
+            kernel = np.broadcast_to(get("ksizes"), len(size))
+            room = size + np.broadcast_to(get("pads", 0), (len(size), 2)).sum(1) - 1
+            windows = (room - (kernel - 1) * get("dilations", 1)) // get("strides") + 1
+            size = [kernel.prod(), windows.prod()][:: -1 if self.channels_last else 1]
+        shape = (batch, *size, channels) if self.channels_last else (batch, channels, *size)
+        return tuple(map(int, shape))
 
     def least_traffic(self, result: tuple[int, ...], adjoint: bool) -> int:
         """The fewest elements that any implementation reads and writes."""

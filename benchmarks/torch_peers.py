@@ -110,3 +110,26 @@ def runs(
         return lambda: torch.autograd.grad(y, x, dy, retain_graph=True)[0].contiguous()
 
     return {name: bind(peer) for name, peer in forward_peers(call, str(image.device)).items()}
+
+
+def compiled_runs(call: Call, image: torch.Tensor) -> dict[str, Callable[[], torch.Tensor]]:
+    """Forward only, since PyTorch 2.13's compiled gradients crash on channels-last input."""
+
+    def bind(peer: Peer) -> Callable[[], torch.Tensor]:
+        compiled = torch.compile(peer, dynamic=False)
+        return lambda: compiled(image)
+
+    return {f"compiled {name}": bind(peer) for name, peer in forward_peers(call).items()}
+
+
+def compiled_fold(call: Call, columns: torch.Tensor) -> dict[str, Callable[[], torch.Tensor]]:
+    """The adjoint of im2col is a forward call too."""
+    # For channels-last, the compiled F.fold gives wrong numbers or crashes.
+    if call.function != "im2col" or len(call.size) != 2 or call.channels_last:
+        return {}
+    kernel, pads, strides = (call.arguments[name] for name in ("ksizes", "pads", "strides"))
+    compiled = torch.compile(
+        lambda x: functional.fold(x.flatten(1, 2), call.size, kernel, 1, pads, strides),
+        dynamic=False,
+    )
+    return {"compiled F.fold": lambda: compiled(columns)}

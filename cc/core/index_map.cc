@@ -1,5 +1,6 @@
 #include "cc/core/index_map.h"
 
+#include <numeric>
 #include <utility>
 
 namespace imgops {
@@ -27,7 +28,7 @@ IndexMap IndexMap::Separable(const std::vector<Axis>& tensor_axes) {
 }
 
 IndexMap::IndexMap(int64_t planes, std::vector<Axis> mapped, int64_t channels, bool taps_last)
-    : planes(planes), channels(channels), axes(std::move(mapped)) {
+    : planes(planes), channels(channels), axes(std::move(mapped)), taps_last(taps_last) {
   int64_t positions = 1, taps = 1;
   for (const Axis& axis : axes) {
     positions *= axis.out;
@@ -42,6 +43,26 @@ IndexMap::IndexMap(int64_t planes, std::vector<Axis> mapped, int64_t channels, b
     out_stride *= axis->out;
     tap_stride *= axis->taps;
   }
+}
+
+IndexMap IndexMap::Coarsened() const {
+  std::vector<Axis> kept = axes;
+  int64_t wider = channels;
+  for (; kept.size() > 1 && kept.back().IsIdentity() && (!taps_last || kept.back().in == 1);
+       kept.pop_back()) {
+    wider *= kept.back().in;
+  }
+  Axis& a = kept.back();
+  int64_t group = 1;
+  if (a.rule == AxisRule::kWindow && taps_last && a.dilation == 1) {
+    group = std::gcd(std::gcd<int64_t>(a.in, a.before),
+                     std::gcd<int64_t>(a.taps, a.out == 1 ? 0 : a.stride));
+    a = Axis::Window(a.in / group, a.out, a.before / group, a.taps / group, a.stride / group);
+  } else if (a.rule == AxisRule::kWindow && !taps_last && a.taps == 1 && a.stride == 1) {
+    group = std::gcd(std::gcd<int64_t>(a.in, a.before), int64_t{a.out});
+    a = Axis::Window(a.in / group, a.out / group, a.before / group);
+  }
+  return IndexMap(planes, std::move(kept), wider * group, taps_last);
 }
 
 int64_t IndexMap::image_pixels() const { return axes[0].in * axes[0].image_stride; }

@@ -7,9 +7,13 @@
 
 namespace imgops::cpu {
 
+// How Gather, Sum and Blend go about a call. Tests choose, to reach each with every call.
+enum class Method { kFastest, kTablesIfFeasible, kSweep };
+
 class CpuKernels final : public Kernels {
  public:
-  CpuKernels(const ThreadPool& pool, const Isa& isa) : pool_(pool), isa_(isa) {}
+  CpuKernels(const ThreadPool& pool, const Isa& isa, Method method = Method::kFastest)
+      : pool_(pool), isa_(isa), method_(method) {}
 
   void Gather(const IndexMap& map, Element element, const void* image, const void* fill,
               void* out) const override;
@@ -35,6 +39,7 @@ class CpuKernels final : public Kernels {
  private:
   const ThreadPool& pool_;
   const Isa& isa_;
+  const Method method_;
 };
 
 }  // namespace imgops::cpu

@@ -7,6 +7,9 @@ namespace imgops::cpu {
 namespace baseline {
 extern const Isa kIsa;
 }
+namespace neon {
+extern const Isa kIsa;
+}
 namespace avx2 {
 extern const Isa kIsa;
 }
@@ -25,6 +28,8 @@ const std::vector<const Isa*>& SupportedIsas() {
     }
     // Every processor with AVX2 has F16C too.
     if (__builtin_cpu_supports("avx2")) isas->push_back(&avx2::kIsa);
+#elif defined(__aarch64__)
+    isas->push_back(&neon::kIsa);
 #endif
     isas->push_back(&baseline::kIsa);
     return isas;

@@ -7,6 +7,7 @@
 #include "cc/core/kernels.h"
 #include "cc/cpu/plan/bands.h"
 #include "cc/cpu/plan/row_plan.h"
+#include "cc/cpu/plan/sweep.h"
 
 namespace imgops::cpu {
 
@@ -62,6 +63,12 @@ struct Isa {
   void (*move_rows)(const RowBatch&, const char* fill_pattern);
   void (*sum_rows)(const RowBatch&, Scalar);
   void (*blend_rows)(const RowBatch&, Scalar, Blending);
+
+  void (*move_lines)(const Lines&, int word_bytes, const char* image, const char* fill_pattern,
+                     char* result);
+  // The range counts the sweep's bands.
+  void (*sum_sweep)(const Sweep&, int64_t begin, int64_t end, Scalar, const void* result, Blending,
+                    void* image);
 
   // The ranges count rows of the output across all its planes; for the offsets, glimpses.
   void (*glimpse_rows)(const GlimpseInputs&, int64_t begin, int64_t end, void* glimpses);

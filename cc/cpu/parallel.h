@@ -12,7 +12,7 @@ class ThreadPool {
   virtual ~ThreadPool() = default;
   virtual int size() const = 0;
   // The least traffic that is worth a thread. Waking one costs about as much as moving this much.
-  virtual int64_t bytes_per_worker() const { return 256 << 10; }
+  virtual int64_t bytes_per_worker() const { return 1536 << 10; }
   virtual void Schedule(std::function<void()> task) const = 0;
 };
 

@@ -22,6 +22,21 @@ struct DeviceAxes {
   }
   IMGOPS_INLINE const AxisMap<Index>& y() const { return axes[kMaxRank - 2]; }
   IMGOPS_INLINE const AxisMap<Index>& x() const { return axes[kMaxRank - 1]; }
+
+  // The pixel of the image that a pixel of the result reads, or kFill.
+  IMGOPS_INLINE Index Source(Index pixel) const {
+    Index source = 0;
+    bool inside = true;
+    IMGOPS_NO_UNROLL
+    for (int d = first; d < kMaxRank; ++d) {
+      const AxisMap<Index>& axis = axes[d];
+      const Index tap = axis.taps == 1 ? 0 : axis.taps.Remainder(axis.tap_stride.Quotient(pixel));
+      const Index x = axis.Source(tap, axis.out.Remainder(axis.out_stride.Quotient(pixel)));
+      inside &= x != kFill;
+      source += x * axis.image_stride;
+    }
+    return inside ? source : kFill;
+  }
 };
 
 // Whether a kernel can address `planes` planes of `channels` values per pixel in 32 bits.

@@ -1,30 +1,31 @@
 // Gather on a GPU.
 //
 // Index arithmetic would cost more than the memory traffic if it were done per element. But all
-// planes share one map, so a thread finds the sources of one pack of the result, and then copies
-// that pack in plane after plane.
+// planes share one map, so a thread finds the source of one word of the result, and then copies
+// that word in plane after plane. Neighbouring threads take neighbouring words.
 #include <numeric>
 
 #include "cc/cuda/cuda_kernels.h"
 #include "cc/cuda/device_map.h"
 #include "cc/cuda/launch.h"
 #include "cc/cuda/pack.h"
+#include "cc/cuda/transpose.h"
 
 namespace imgops::cuda {
 namespace {
 
-// Enough threads to keep the largest GPUs busy for several waves.
-constexpr int64_t kPlentyOfThreads = 1 << 20;
-constexpr int64_t kMaxRepeats = 16;
-// Packs that a thread loads before it stores the first.
-constexpr int kInFlight = 4;
+constexpr int64_t kMaxRepeats = 32;
+constexpr int kSectorBytes = 32;
 
 // A word is the widest piece that never straddles two pixels. A sheet is a number of planes that
-// holds whole packs.
-template <class Word, int kLanes, class Index>
+// holds whole sectors, so that a warp's stores are aligned alike in each.
+template <class Word, class Index>
 struct GatherBody {
+  // Words that a thread loads before it stores the first.
+  static constexpr int kInFlight = sizeof(Word) <= 4 ? 8 : 4;
+
   DeviceAxes<Index> map;
-  Divisor<Index> pixel_words, plane_pixels, sheet_packs;
+  Divisor<Index> pixel_words, plane_pixels, sheet_words;
   Index image_plane_pixels, image_sheet_words, repeats;
   int64_t whole_sheets;
   Index last_sheet_words;
@@ -33,124 +34,73 @@ struct GatherBody {
   int element_bytes;
   Word* out;
 
-  using Words = Pack<Word, kLanes>;
-
-  IMGOPS_INLINE void FindSources(Index first_word, Index (&sources)[kLanes]) const {
-    Index pixels[kLanes];
-    bool inside[kLanes];
-    IMGOPS_UNROLL
-    for (int i = 0; i < kLanes; ++i) {
-      const Index pixel = pixel_words.Quotient(first_word + i);
-      const Index plane = plane_pixels.Quotient(pixel);
-      pixels[i] = pixel - plane * plane_pixels;
-      sources[i] = plane * image_plane_pixels;
-      inside[i] = true;
-    }
-    IMGOPS_NO_UNROLL
-    for (int d = map.first; d < kMaxRank; ++d) {
-      const AxisMap<Index>& axis = map.axes[d];
-      IMGOPS_UNROLL
-      for (int i = 0; i < kLanes; ++i) {
-        const Index tap =
-            axis.taps == 1 ? 0 : axis.taps.Remainder(axis.tap_stride.Quotient(pixels[i]));
-        const Index x = axis.Source(tap, axis.out.Remainder(axis.out_stride.Quotient(pixels[i])));
-        inside[i] &= x != kFill;
-        sources[i] += x * axis.image_stride;
-      }
-    }
-    IMGOPS_UNROLL
-    for (int i = 0; i < kLanes; ++i) {
-      sources[i] =
-          inside[i] ? sources[i] * pixel_words + pixel_words.Remainder(first_word + i) : kFill;
-    }
-  }
-
   IMGOPS_INLINE void operator()(Index thread) const {
-    const Index turn = sheet_packs.Quotient(thread);
-    const Index pack = thread - turn * sheet_packs;
-    Index sources[kLanes];
-    FindSources(pack * kLanes, sources);
-
-    Words filled = {};
-    IMGOPS_UNROLL
-    for (int i = 0; i < kLanes; ++i) {
-      if (fill && sources[i] == kFill) {
-        filled.lane[i] = FillWord<Word>(fill, element_bytes, (pack * kLanes + i) & 15);
-      }
-    }
+    const Index turn = sheet_words.Quotient(thread), word = thread - turn * sheet_words;
+    const Index pixel = pixel_words.Quotient(word), plane = plane_pixels.Quotient(pixel);
+    const Index source = map.Source(pixel - plane * plane_pixels);
+    const bool inside = source != kFill;
+    const Word filled = fill && !inside ? FillWord<Word>(fill, element_bytes, word & 15) : Word{};
 
     const int64_t first_sheet = int64_t{turn} * repeats;
-    const Word* from = image + first_sheet * image_sheet_words;
-    Words* to = reinterpret_cast<Words*>(out) + first_sheet * sheet_packs + pack;
-    const auto read = [&](Index lanes) {
-      Words words = filled;
+    const int count = Min<int64_t>(repeats, whole_sheets + (word < last_sheet_words) - first_sheet);
+    int64_t from = first_sheet * image_sheet_words +
+                   ((plane * image_plane_pixels + source - pixel) * pixel_words + word);
+    int64_t to = first_sheet * sheet_words + word;
+    IMGOPS_NO_UNROLL
+    for (int left = count; left > 0; left -= kInFlight) {
+      Word words[kInFlight];
       IMGOPS_UNROLL
-      for (int i = 0; i < kLanes; ++i) {
-        if (sources[i] != kFill && i < lanes) words.lane[i] = Load(from + sources[i]);
+      for (int n = 0; n < kInFlight; ++n, from += image_sheet_words) {
+        words[n] = inside && n < left ? Load(image + from) : filled;
       }
-      from += image_sheet_words;
-      return words;
-    };
-
-    int left = Min<int64_t>(repeats, whole_sheets - first_sheet);
-    const bool has_last_sheet = left < repeats;
-    IMGOPS_NO_UNROLL
-    for (; left >= kInFlight; left -= kInFlight) {
-      Words words[kInFlight];
       IMGOPS_UNROLL
-      for (int n = 0; n < kInFlight; ++n) words[n] = read(kLanes);
-      IMGOPS_UNROLL
-      for (int n = 0; n < kInFlight; ++n, to += sheet_packs) Store(to, words[n]);
-    }
-    IMGOPS_NO_UNROLL
-    for (; left > 0; --left, to += sheet_packs) Store(to, read(kLanes));
-    if (has_last_sheet) {
-      const Index lanes = last_sheet_words - pack * kLanes;
-      const Words words = read(lanes);
-      IMGOPS_UNROLL
-      for (int i = 0; i < kLanes; ++i) {
-        if (i < lanes) reinterpret_cast<Word*>(to)[i] = words.lane[i];
+      for (int n = 0; n < kInFlight; ++n, to += sheet_words) {
+        if (n < left) Store(out + to, words[n]);
       }
     }
   }
 };
 
-template <class Word, int kLanes, class Index>
-void LaunchGather(void* stream, const IndexMap& map, int element_bytes, const void* image,
-                  const void* fill, void* out) {
+template <class Word, class Index>
+void LaunchGather(void* stream, const IndexMap& map, int64_t sheet_planes, int element_bytes,
+                  const void* image, const void* fill, void* out) {
+  using Body = GatherBody<Word, Index>;
   const int64_t pixel_words = map.channels * element_bytes / sizeof(Word);
   const int64_t plane_words = map.out_pixels() * pixel_words;
-  const int64_t sheet_planes = kLanes / std::gcd<int64_t>(plane_words, kLanes);
-  const int64_t sheet_packs = sheet_planes * plane_words / kLanes;
-  const int64_t sheets = CeilDiv(map.planes, sheet_planes);
-  int64_t repeats = Clamp<int64_t>(sheets * sheet_packs / kPlentyOfThreads, 1, kMaxRepeats);
-  if (repeats > kInFlight) repeats -= repeats % kInFlight;
+  const int64_t sheet_words = sheet_planes * plane_words,
+                sheets = CeilDiv(map.planes, sheet_planes);
+  int64_t repeats = Clamp<int64_t>(sheets * sheet_words / kPlentyOfThreads, 1, kMaxRepeats);
+  if (repeats > Body::kInFlight) repeats -= repeats % Body::kInFlight;
   LaunchThreads(
-      stream, CeilDiv(sheets, repeats) * sheet_packs,
-      GatherBody<Word, kLanes, Index>{
-          DeviceAxes<Index>(map), pixel_words, map.out_pixels(), sheet_packs,
-          Index(map.image_pixels()), Index(sheet_planes * map.image_pixels() * pixel_words),
-          Index(repeats), map.planes / sheet_planes, Index(map.planes % sheet_planes * plane_words),
-          static_cast<const Word*>(image), static_cast<const uint8_t*>(fill), element_bytes,
-          static_cast<Word*>(out)});
+      stream, CeilDiv(sheets, repeats) * sheet_words,
+      Body{DeviceAxes<Index>(map), pixel_words, map.out_pixels(), sheet_words,
+           Index(map.image_pixels()), Index(sheet_planes * map.image_pixels() * pixel_words),
+           Index(repeats), map.planes / sheet_planes,
+           Index(map.planes % sheet_planes * plane_words), static_cast<const Word*>(image),
+           static_cast<const uint8_t*>(fill), element_bytes, static_cast<Word*>(out)});
 }
 
 }  // namespace
 
-void CudaKernels::Gather(const IndexMap& map, Element element, const void* image, const void* fill,
+void CudaKernels::Gather(const IndexMap& fine, Element element, const void* image, const void* fill,
                          void* out) const {
+  const IndexMap map = fine.Coarsened();
+  if (!always_64_bit_ && !fill && TryTranspose(stream_, map, element, /*back=*/false, image, out)) {
+    return;
+  }
   const int64_t pixel_bytes = map.channels * element.bytes();
+  // With few planes, sheets would leave a thread nothing to repeat.
+  int64_t sheet_planes =
+      kSectorBytes / std::gcd<int64_t>(map.out_pixels() * pixel_bytes, kSectorBytes);
+  while (sheet_planes > 1 && 4 * sheet_planes > map.planes) sheet_planes /= 2;
   VisitWidestWord(pixel_bytes, image, out, [&](auto word) {
     using Word = decltype(word);
-    constexpr int kLanes = Min<int>(16 / sizeof word, 4);
     const int64_t pixel_words = pixel_bytes / sizeof word;
-    const bool few_threads = map.planes * map.out_pixels() * pixel_words <= kInt32Span * kLanes;
-    if (!always_64_bit_ && few_threads && FitsInt32(map, kLanes, pixel_words) &&
-        IsAligned(out, kLanes * sizeof word)) {
-      LaunchGather<Word, kLanes, int32_t>(stream_, map, element.bytes(), image, fill, out);
-    } else {
-      LaunchGather<Word, 1, int64_t>(stream_, map, element.bytes(), image, fill, out);
-    }
+    const bool fits = !always_64_bit_ && FitsInt32(map, sheet_planes, pixel_words) &&
+                      map.planes * map.out_pixels() * pixel_words <= kInt32Span * 4;
+    (fits ? LaunchGather<Word, int32_t> : LaunchGather<Word, int64_t>)(stream_, map, sheet_planes,
+                                                                       element.bytes(), image, fill,
+                                                                       out);
   });
 }
 

@@ -11,10 +11,11 @@
 namespace imgops::cuda {
 namespace {
 
-template <class T, int kLanes, bool kBilinear, class Index>
+// A glimpse begins anywhere, so its loads cannot be wider than a value.
+template <class T, bool kBilinear, class Index>
 struct GlimpseBody {
   GlimpseMap map;
-  RowGrid<T, kLanes, Index> grid;
+  RowGrid<T, 1, Index> grid;
   Divisor<Index> glimpses;
   const T* image;
   const float* offsets;
@@ -24,20 +25,20 @@ struct GlimpseBody {
     const auto share = grid.ShareOf(thread);
     const PlacedGlimpse<Index> glimpse(map, offsets, share.item);
     const auto view = glimpse.OfImage(image, glimpses.Quotient(share.item), share.plane, seed);
-    Pack<T, kLanes> values[kRowsPerThread] = {};
+    Pack<T, 1> values[kRowsPerThread] = {};
     if constexpr (kBilinear) {
       const auto neighbours = glimpse.template Weights<Accumulator<T>>();
-      grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
-        values[n].lane[i] = Narrow<T>(view.BlendAt(neighbours, row, column));
+      grid.ForEachValue(share, [&](int n, int, Index row, Index column) {
+        values[n].lane[0] = Narrow<T>(view.BlendAt(neighbours, row, column));
       });
     } else {
       // Noise comes second, so that no branch stands between the loads.
-      grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
-        if (view.Covers(row, column)) values[n].lane[i] = Load(view.Address(row, column));
+      grid.ForEachValue(share, [&](int n, int, Index row, Index column) {
+        if (view.Covers(row, column)) values[n].lane[0] = Load(view.Address(row, column));
       });
       if (!std::is_integral_v<T> && map.noise != Noise::kZero) {
-        grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
-          if (!view.Covers(row, column)) values[n].lane[i] = view.Outside(row, column);
+        grid.ForEachValue(share, [&](int n, int, Index row, Index column) {
+          if (!view.Covers(row, column)) values[n].lane[0] = view.Outside(row, column);
         });
       }
     }
@@ -62,10 +63,13 @@ struct GlimpseGradBody {
       const auto view = glimpse.FromImage(glimpses, share.plane);
       const Index left = view.left + share.column;
       if (left >= view.width || left + kLanes + (kBilinear ? view.channels : 0) <= 0) continue;
-      const auto neighbours = glimpse.template Weights<Accumulator<T>>().Flipped();
+      [[maybe_unused]] const auto neighbours = glimpse.template Weights<Accumulator<T>>().Flipped();
       grid.ForEachValue(share, [&](int n, int i, Index row, Index column) {
-        sums[n][i] +=
-            kBilinear ? view.BlendAt(neighbours, row, column) : Widen(view.At(row, column));
+        if constexpr (kBilinear) {
+          sums[n][i] += view.BlendAt(neighbours, row, column);
+        } else if (view.Covers(row, column)) {
+          sums[n][i] += Widen(Load(view.Address(row, column)));
+        }
       });
     }
     Pack<T, kLanes> values[kRowsPerThread] = {};
@@ -98,7 +102,7 @@ struct ManyGlimpsesGradBody {
   }
 };
 
-// A team of threads shares each glimpse; its first two threads add up the team's partial sums.
+// A team of threads shares each part of a glimpse; its first two threads add up the partial sums.
 template <class T, class Index>
 struct OffsetsGradBody {
   using Wide = Accumulator<T>;
@@ -107,34 +111,37 @@ struct OffsetsGradBody {
   };
 
   GlimpseMap map;
-  int team;
-  Divisor<Index> glimpses_per_image, width;
+  int team, parts;
+  Divisor<Index> glimpses_per_image, height, width;
   const T* image;
   const float* offsets;
   const int64_t* seed;
   const T* glimpses;
+  Wide* part_sums;  // if there are several parts
   float* offsets_grad;
 
-  IMGOPS_INLINE int64_t GlimpseOf(int64_t block, int thread) const {
+  IMGOPS_INLINE int64_t PartOf(int64_t block, int thread) const {
     return block * (kBlockThreads / team) + thread / team;
   }
 
   IMGOPS_INLINE void Produce(int64_t block, int thread, Shared& shared) const {
-    if (GlimpseOf(block, thread) >= map.images * map.glimpses) return;
-    const Index index = GlimpseOf(block, thread);
+    const int64_t part = PartOf(block, thread);
+    if (part >= map.images * map.glimpses * parts) return;
+    const Index index = Divide(part, parts), values = map.planes * height * width;
     const PlacedGlimpse<Index> glimpse(map, offsets, index);
     const Neighbours<Wide> by_y = glimpse.template Weights<Wide>(1, 0);
     const Neighbours<Wide> by_x = glimpse.template Weights<Wide>(0, 1);
-    const Index plane_size = map.y.size * width;
+    const T* const grad = glimpses + int64_t{index} * values;
     Wide sum_y = 0, sum_x = 0;
-    for (Index plane = 0; plane < map.planes; ++plane) {
+    IMGOPS_NO_UNROLL
+    for (Index i = (part - int64_t{index} * parts) * team + thread % team; i < values;
+         i += parts * team) {
+      const Index line = width.Quotient(i), column = i - line * width;
+      const Index plane = height.Quotient(line), row = line - plane * height;
       const auto view = glimpse.OfImage(image, glimpses_per_image.Quotient(index), plane, seed);
-      const T* grad = glimpse.FromImage(glimpses, plane).plane;
-      for (Index i = thread % team; i < plane_size; i += team) {
-        const Index row = width.Quotient(i), column = i - row * width;
-        sum_y += Widen(grad[i]) * view.BlendAt(by_y, row, column);
-        sum_x += Widen(grad[i]) * view.BlendAt(by_x, row, column);
-      }
+      const Wide value = Widen(Load(grad + i));
+      sum_y += value * view.BlendAt(by_y, row, column);
+      sum_x += value * view.BlendAt(by_x, row, column);
     }
     shared.partial[0][thread] = sum_y;
     shared.partial[1][thread] = sum_x;
@@ -142,10 +149,26 @@ struct OffsetsGradBody {
 
   IMGOPS_INLINE void Consume(int64_t block, int thread, const Shared& shared) const {
     const int axis = thread % team;
-    if (axis >= 2 || GlimpseOf(block, thread) >= map.images * map.glimpses) return;
+    const int64_t part = PartOf(block, thread);
+    if (axis >= 2 || part >= map.images * map.glimpses * parts) return;
     Wide sum = 0;
     for (int i = 0; i < team; ++i) sum += shared.partial[axis][thread - axis + i];
-    offsets_grad[2 * GlimpseOf(block, thread) + axis] = static_cast<float>(sum);
+    if (parts > 1) part_sums[2 * part + axis] = sum;
+    if (parts == 1) offsets_grad[2 * part + axis] = static_cast<float>(sum);
+  }
+};
+
+template <class Wide>
+struct JoinPartsBody {
+  int parts;
+  const Wide* part_sums;
+  float* offsets_grad;
+
+  IMGOPS_INLINE void operator()(int64_t thread) const {
+    const Wide* const own = part_sums + (thread & -2) * parts + (thread & 1);
+    Wide sum = 0;
+    for (int part = 0; part < parts; ++part) sum += Load(own + 2 * part);
+    offsets_grad[thread] = static_cast<float>(sum);
   }
 };
 
@@ -160,22 +183,14 @@ bool FitsInt32(const GlimpseMap& map, int64_t items, int64_t height, int64_t wid
          items * map.planes * CeilDiv<int64_t>(height, kRowsPerThread) * width <= kInt32Span;
 }
 
-// Calls `launch(lanes, bilinear, index)` with the compile-time constants of the best variant.
+// Calls `launch(bilinear, index)` with the compile-time constants of a variant.
 template <class T, class Launcher>
-void ChooseVariant(const GlimpseMap& map, bool fits_int32, int64_t width, const void* out,
-                   Launcher&& launch) {
-  constexpr int kLanes = Min<int>(16 / sizeof(T), 4);
-  const auto with_one_lane = [&](auto bilinear) {
-    if (fits_int32) return launch(std::integral_constant<int, 1>{}, bilinear, int32_t{});
-    launch(std::integral_constant<int, 1>{}, bilinear, int64_t{});
+void ChooseVariant(const GlimpseMap& map, bool fits_int32, Launcher&& launch) {
+  const auto with_index = [&](auto bilinear) {
+    fits_int32 ? launch(bilinear, int32_t{}) : launch(bilinear, int64_t{});
   };
-  if (map.bilinear) {
-    if constexpr (!std::is_integral_v<T>) with_one_lane(std::true_type{});
-  } else if (fits_int32 && width % kLanes == 0 && IsAligned(out, kLanes * sizeof(T))) {
-    launch(std::integral_constant<int, kLanes>{}, std::false_type{}, int32_t{});
-  } else {
-    with_one_lane(std::false_type{});
-  }
+  if (!map.bilinear) return with_index(std::false_type{});
+  if constexpr (!std::is_integral_v<T>) with_index(std::true_type{});
 }
 
 template <class T>
@@ -183,22 +198,34 @@ void LaunchGlimpse(void* stream, bool always_64_bit, const GlimpseMap& map, cons
                    const float* offsets, const int64_t* seed, void* glimpses) {
   const int64_t items = map.images * map.glimpses, height = map.y.size, width = map.glimpse_row();
   const bool fits = !always_64_bit && FitsInt32(map, items, height, width);
-  ChooseVariant<T>(map, fits, width, glimpses, [&](auto lanes, auto bilinear, auto index) {
-    const GlimpseBody<T, decltype(lanes)::value, decltype(bilinear)::value, decltype(index)> body{
+  ChooseVariant<T>(map, fits, [&](auto bilinear, auto index) {
+    const GlimpseBody<T, decltype(bilinear)::value, decltype(index)> body{
         map, {items, map.planes, height, width, glimpses}, map.glimpses, image, offsets, seed};
     LaunchThreads(stream, body.grid.threads, body);
   });
 }
 
+template <class T, int kLanes, bool kBilinear, class Index>
+void LaunchGlimpseGradAs(void* stream, const GlimpseMap& map, const T* glimpses,
+                         const float* offsets, void* image) {
+  const GlimpseGradBody<T, kLanes, kBilinear, Index> body{
+      map, {map.images, map.planes, map.y.in, map.image_row(), image}, glimpses, offsets};
+  LaunchThreads(stream, body.grid.threads, body);
+}
+
 template <class T>
 void LaunchGlimpseGrad(void* stream, bool always_64_bit, const GlimpseMap& map, const T* glimpses,
                        const float* offsets, void* image) {
-  const int64_t height = map.y.in, width = map.image_row();
-  const bool fits = !always_64_bit && FitsInt32(map, map.images, height, width);
-  ChooseVariant<T>(map, fits, width, image, [&](auto lanes, auto bilinear, auto index) {
-    const GlimpseGradBody<T, decltype(lanes)::value, decltype(bilinear)::value, decltype(index)>
-        body{map, {map.images, map.planes, height, width, image}, glimpses, offsets};
-    LaunchThreads(stream, body.grid.threads, body);
+  // Most of the work is to store zeros, which wide stores do best.
+  constexpr int kLanes = Min<int>(16 / sizeof(T), 4);
+  const bool fits = !always_64_bit && FitsInt32(map, map.images, map.y.in, map.image_row());
+  if (fits && !map.bilinear && map.image_row() % kLanes == 0 &&
+      IsAligned(image, kLanes * sizeof(T))) {
+    return LaunchGlimpseGradAs<T, kLanes, false, int32_t>(stream, map, glimpses, offsets, image);
+  }
+  ChooseVariant<T>(map, fits, [&](auto bilinear, auto index) {
+    LaunchGlimpseGradAs<T, 1, decltype(bilinear)::value, decltype(index)>(stream, map, glimpses,
+                                                                          offsets, image);
   });
 }
 
@@ -231,17 +258,27 @@ void CudaKernels::GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* 
 void CudaKernels::GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
                                      const float* offsets, const int64_t* seed,
                                      const void* glimpses, float* offsets_grad) const {
-  const int team = map.y.size * map.glimpse_row() > 2 * kBlockThreads ? kBlockThreads : 32;
-  const int64_t blocks = CeilDiv<int64_t>(map.images * map.glimpses, kBlockThreads / team);
+  constexpr int64_t kPartValues = 32 * kBlockThreads, kMaxParts = 1024;
+  const int64_t count = map.images * map.glimpses;
+  const int64_t values = map.planes * map.y.size * map.glimpse_row();
+  const int team = values > 2 * kBlockThreads ? kBlockThreads : 32;
+  const int parts = Clamp<int64_t>(values / kPartValues, 1, kMaxParts);
   const auto launch = [&](auto value, auto index) {
     using T = decltype(value);
-    LaunchBlocks(stream_, blocks,
+    using Wide = Accumulator<T>;
+    Wide* const part_sums =
+        static_cast<Wide*>(parts > 1 ? scratch_(2 * count * parts * sizeof(Wide)) : nullptr);
+    LaunchBlocks(stream_, CeilDiv<int64_t>(count * parts, kBlockThreads / team),
                  OffsetsGradBody<T, decltype(index)>{
-                     map, team, map.glimpses, map.glimpse_row(), static_cast<const T*>(image),
-                     offsets, seed, static_cast<const T*>(glimpses), offsets_grad});
+                     map, team, parts, map.glimpses, map.y.size, map.glimpse_row(),
+                     static_cast<const T*>(image), offsets, seed, static_cast<const T*>(glimpses),
+                     part_sums, offsets_grad});
+    if (parts > 1)
+      LaunchThreads(stream_, 2 * count, JoinPartsBody<Wide>{parts, part_sums, offsets_grad});
   };
   VisitFloat(scalar, [&](auto value) {
-    if (always_64_bit_ || !FitsInt32(map, 0, 0, 0)) return launch(value, int64_t{});
+    if (always_64_bit_ || values > kInt32Span || !FitsInt32(map, 0, 0, 0))
+      return launch(value, int64_t{});
     launch(value, int32_t{});
   });
 }

@@ -10,10 +10,15 @@
 #include <string>
 
 #include "cc/core/host_device.h"
+#ifndef __CUDACC__
+#include "cc/cuda/traffic.h"
+#endif
 
 namespace imgops::cuda {
 
 constexpr int kBlockThreads = 256;
+// Enough threads to keep the largest GPUs busy for several waves.
+constexpr int64_t kPlentyOfThreads = 1 << 20;
 
 #ifdef __CUDACC__
 
@@ -73,10 +78,19 @@ inline void RejectEmptyGrid(int64_t size) {
   if (size < 1) throw std::runtime_error("CUDA launch failed: empty grid");
 }
 
+template <class Step>
+void ForEachThread(int64_t threads, const Step& step) {
+  TrafficCounter* const counter = TrafficCounter::current;
+  for (int64_t thread = 0; thread < threads; ++thread) {
+    if (counter) counter->BeginThread(thread);
+    step(thread);
+  }
+}
+
 template <class Body>
 void LaunchThreads(void*, int64_t threads, const Body& body) {
   RejectEmptyGrid(threads);
-  for (int64_t thread = 0; thread < threads; ++thread) body(thread);
+  ForEachThread(threads, body);
 }
 
 template <class Body>
@@ -85,8 +99,8 @@ void LaunchBlocks(void*, int64_t blocks, const Body& body) {
   typename Body::Shared shared;
   for (int64_t block = 0; block < blocks; ++block) {
     memset(&shared, 0xff, sizeof shared);  // a GPU does not clear it either
-    for (int thread = 0; thread < kBlockThreads; ++thread) body.Produce(block, thread, shared);
-    for (int thread = 0; thread < kBlockThreads; ++thread) body.Consume(block, thread, shared);
+    ForEachThread(kBlockThreads, [&](int thread) { body.Produce(block, thread, shared); });
+    ForEachThread(kBlockThreads, [&](int thread) { body.Consume(block, thread, shared); });
   }
 }
 

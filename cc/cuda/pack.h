@@ -6,6 +6,9 @@
 #include <type_traits>
 
 #include "cc/core/scalar.h"
+#ifndef __CUDACC__
+#include "cc/cuda/traffic.h"
+#endif
 
 namespace imgops::cuda {
 
@@ -22,7 +25,6 @@ using Register = std::conditional_t<
     std::conditional_t<kBytes == 8, uint2,
                        std::conditional_t<kBytes == 4, uint32_t,
                                           std::conditional_t<kBytes == 2, uint16_t, uint8_t>>>>;
-#endif
 
 // For memory that no thread of the launch writes.
 template <class T>
@@ -36,12 +38,21 @@ IMGOPS_INLINE T Load(const T* address) {
 
 template <class T>
 IMGOPS_INLINE void Store(T* address, const T& value) {
-#ifdef __CUDA_ARCH__
   *reinterpret_cast<Register<sizeof(T)>*>(address) = BitCast<Register<sizeof(T)>>(value);
-#else
-  *address = value;
-#endif
 }
+#else
+template <class T>
+IMGOPS_INLINE T Load(const T* address, int line = __builtin_LINE()) {
+  if (auto* counter = TrafficCounter::current) counter->Note(line, address, sizeof(T), false);
+  return *address;
+}
+
+template <class T>
+IMGOPS_INLINE void Store(T* address, const T& value, int line = __builtin_LINE()) {
+  if (auto* counter = TrafficCounter::current) counter->Note(line, address, sizeof(T), true);
+  *address = value;
+}
+#endif
 
 inline bool IsAligned(const void* address, int64_t bytes) {
   return reinterpret_cast<uintptr_t>(address) % bytes == 0;

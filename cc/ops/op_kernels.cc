@@ -4,6 +4,7 @@
 
 #include "cc/cpu/cpu_kernels.h"
 #include "cc/ops/bridge.h"
+#include "cc/ops/result_allocator.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/platform/threadpool.h"
 
@@ -46,9 +47,17 @@ class OpInvocation final : public Invocation {
     return ReadVector<float>(name, context_->input(index));
   }
 
-  void* Output(const Shape& shape, Element) const override {
+  void* Output(const Shape& shape, Element element) const override {
     tensorflow::TensorShape checked;
     Check(tensorflow::TensorShape::BuildTensorShape(shape, &checked));
+    tensorflow::Allocator* const usual =
+        context_->device()->GetAllocator(context_->output_alloc_attr(0));
+    if (auto* own = ResultAllocator(usual, checked.num_elements() * element.bytes())) {
+      const Tensor output(own, context_->expected_output_dtype(0), checked);
+      if (!output.IsInitialized()) throw std::bad_alloc();
+      context_->set_output(0, output);
+      return output.data();
+    }
     Tensor* output = nullptr;
     Check(context_->allocate_output(0, checked, &output));
     return AddressOf(*output);

@@ -3,6 +3,7 @@
 #include "cc/core/pad.h"
 #include "cc/core/patches.h"
 #include "cc/core/resize.h"
+#include "cc/testing/thread_per_task.h"
 
 namespace imgops::testing {
 namespace {
@@ -67,6 +68,19 @@ void RunCrops(const Call& call, const Kernels& kernels, const Buffers& b) {
 
 }  // namespace
 
+Call Decode(const int64_t* words, int64_t count) {
+  Call call{static_cast<Family>(words[0]),
+            static_cast<Pass>(words[1]),
+            {static_cast<Scalar>(words[2]), static_cast<int>(words[3])},
+            words[4] != 0,
+            Shape(words + 6, words + 6 + words[5]),
+            {}};
+  for (const int64_t* list = words + 6 + words[5]; list < words + count; list += 1 + *list) {
+    call.arguments.emplace_back(list + 1, list + 1 + *list);
+  }
+  return call;
+}
+
 Shape Call::ResultShape() const {
   if (family == Family::kCrops) return Crops(*this).CropsShape(image, arguments[1]);
   if (family == Family::kPad) return Pad(*this).OutputShape(image, arguments[0]);
@@ -92,6 +106,14 @@ Shape Call::ImageShape(const Shape& result) const {
   if (family == Family::kResize) return Resize(*this).OutputShape(result, size);
   if (family == Family::kPatches) return Patches(*this).ImageShape(result, size);
   return Glimpse(*this).ImageShape(result, arguments[1], size);
+}
+
+void Call::RunOnCpu(const std::string& backend, int threads, const Buffers& buffers) const {
+  const size_t colon = Min(backend.find(':'), backend.size());
+  const auto method =
+      ParseChoice<cpu::Method>("method", backend.substr(colon), {"", ":tables", ":sweep"});
+  Run(cpu::CpuKernels(ThreadPerTask(threads), cpu::FindIsa(backend.substr(0, colon)), method),
+      buffers);
 }
 
 void Call::Run(const Kernels& kernels, const Buffers& b) const {

@@ -2,9 +2,10 @@
 // the core without TensorFlow.
 #pragma once
 
+#include <string>
 #include <vector>
 
-#include "cc/core/kernels.h"
+#include "cc/cpu/cpu_kernels.h"
 
 namespace imgops::testing {
 
@@ -19,7 +20,7 @@ struct Buffers {
   const float* offsets;
   const int64_t* seed_or_corners;
   float* offsets_grad;
-  void* scratch;  // for CUDA: 32 bytes for each glimpse or crop
+  void* scratch;  // for CUDA: 32 bytes for each glimpse or crop, and 1 for each 256 results
 };
 
 // The lists in `arguments`, by family:
@@ -41,6 +42,12 @@ struct Call {
   // The shape function of the adjoint, which should lead back to `image`.
   Shape ImageShape(const Shape& result) const;
   void Run(const Kernels& kernels, const Buffers& buffers) const;
+  // `backend` is an instruction set, which ":tables" or ":sweep" may follow.
+  void RunOnCpu(const std::string& backend, int threads, const Buffers& buffers) const;
 };
+
+// `words` is: family, pass, scalar, parts, channels_last, then lists that each begin with their
+// length: the image's shape and the arguments.
+Call Decode(const int64_t* words, int64_t count);
 
 }  // namespace imgops::testing

@@ -3,26 +3,12 @@
 
 #include "cc/cpu/cpu_kernels.h"
 #include "cc/cuda/cuda_kernels.h"
+#include "cc/cuda/traffic.h"
 #include "cc/testing/call.h"
 #include "cc/testing/thread_per_task.h"
 
 namespace imgops::testing {
 namespace {
-
-// `words` is: family, pass, scalar, parts, channels_last, then lists that each begin with their
-// length: the image's shape and the arguments.
-Call Decode(const int64_t* words, int64_t count) {
-  Call call{static_cast<Family>(words[0]),
-            static_cast<Pass>(words[1]),
-            {static_cast<Scalar>(words[2]), static_cast<int>(words[3])},
-            words[4] != 0,
-            Shape(words + 6, words + 6 + words[5]),
-            {}};
-  for (const int64_t* list = words + 6 + words[5]; list < words + count; list += 1 + *list) {
-    call.arguments.emplace_back(list + 1, list + 1 + *list);
-  }
-  return call;
-}
 
 // Stands in for the loops, and notes how they were told to work.
 thread_local std::string noted_plan;
@@ -43,12 +29,17 @@ IMGOPS_EXPORT const char* imgops_plan(int vector_bytes, const int64_t* words, in
     NotePlan(batch);
     noted_plan += " that add";
   };
-  noted_plan = "pixel by pixel";
+  spy.move_lines = [](const cpu::Lines&, int, const char*, const char*, char*) {
+    noted_plan = "lines";
+  };
+  spy.sum_sweep = [](const cpu::Sweep&, int64_t, int64_t, Scalar, const void*, Blending, void*) {
+    noted_plan = "lines that add";
+  };
   Decode(words, count).Run(cpu::CpuKernels(ThreadPerTask(1), spy), *buffers);
   return noted_plan.c_str();
 }
 
-// `backend` is "cuda", "cuda64" or an instruction set. Returns an error message, or null.
+// `backend` is "cuda", "cuda64" or one for RunOnCpu. Returns an error message, or null.
 IMGOPS_EXPORT const char* imgops_run(const char* backend, int threads, const int64_t* words,
                                      int64_t count, const Buffers* buffers) {
   thread_local std::string message;
@@ -59,13 +50,20 @@ IMGOPS_EXPORT const char* imgops_run(const char* backend, int threads, const int
       const auto scratch = [&](int64_t) { return buffers->scratch; };
       call.Run(cuda::CudaKernels(/*stream=*/nullptr, scratch, name == "cuda64"), *buffers);
     } else {
-      call.Run(cpu::CpuKernels(ThreadPerTask(threads), cpu::FindIsa(name)), *buffers);
+      call.RunOnCpu(name, threads, *buffers);
     }
     return nullptr;
   } catch (const std::exception& error) {
     message = error.what();
     return message.c_str();
   }
+}
+
+// Runs a call on the host build of the CUDA kernels, and adds to `traffic`.
+IMGOPS_EXPORT const char* imgops_traffic(cuda::Traffic* traffic, const int64_t* words,
+                                         int64_t count, const Buffers* buffers) {
+  const cuda::TrafficCounter counter(traffic);
+  return imgops_run("cuda", 1, words, count, buffers);
 }
 
 // The name of supported instruction set number `index`, or null.

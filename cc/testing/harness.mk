@@ -1,8 +1,10 @@
-# Builds the core without TensorFlow: for the host, for the host under sanitizers, and for a GPU.
+# Builds the core without TensorFlow: for the host, for the host under sanitizers, for Arm, and for
+# a GPU.
 
 include cc/flags.bzl
 CORE_FLAGS := $(subst ",,$(HOST_FLAGS)) -I. -Wall -Wextra $(WERROR)
 SANITIZE := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+ARM_CXX ?= aarch64-linux-gnu-g++
 NVCC ?= nvcc
 GPU_ARCH ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader | head -1 | tr -d .)
 NVCC_FLAGS = $(subst ",,$(CUDA_FLAGS)) -I. -lineinfo -arch=sm_$(GPU_ARCH)
@@ -19,6 +21,10 @@ build/sanitized/%.o: %
 	@mkdir -p $(@D)
 	$(CXX) $(CORE_FLAGS) $(SANITIZE) -MMD -MP -x c++ -c $< -o $@
 
+build/arm/%.o: %
+	@mkdir -p $(@D)
+	$(ARM_CXX) $(CORE_FLAGS) -Wno-psabi -MMD -MP -c $< -o $@
+
 build/gpu/%.o: %
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
@@ -32,6 +38,9 @@ early-cuda: $(call objects,early,$(CUDA_SOURCES))
 
 build/harness_host.so: $(call objects,host,$(CUDA_SOURCES) $(CORE_SOURCES) cc/testing/harness.cc)
 	$(CXX) -shared -pthread $^ -o $@
+
+build/harness_arm: $(call objects,arm,$(CORE_SOURCES) cc/testing/remote_harness.cc)
+	$(ARM_CXX) -static -pthread $^ -o $@
 
 build/harness_gpu.so: $(call objects,gpu,$(CUDA_SOURCES)) \
 		$(call objects,host,$(CORE_SOURCES) cc/testing/harness.cc)

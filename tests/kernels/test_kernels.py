@@ -5,12 +5,14 @@ import pathlib
 import numpy as np
 import pytest
 
+from benchmarks import extremes
 from tests.support import cases, harness, kernel_checks, reference
 from tests.support.cases import Case
 from tests.support.kernel_checks import Backend
 
 LIBRARY = harness.Library(pathlib.Path(__file__).parents[2] / "build" / "harness_host.so")
-BACKENDS = [*LIBRARY.instruction_sets(), "cuda", "cuda64"]
+ISAS = LIBRARY.instruction_sets()
+BACKENDS = [*(f"{isa}:tables" for isa in ISAS), f"{ISAS[0]}:sweep", "cuda", "cuda64"]
 
 RECORDED = [op for op in harness.OPS if cases.recorded_cases(op)]
 
@@ -62,6 +64,18 @@ BEYOND_THE_TABLES = [
         {"size": [2, 2900], "offsets": [[1.5, 1300.25]], "interpolation": "bilinear", **PIXELS},
     ),
     Case(
+        "extract_glimpse",
+        (2, 3, 100, 90),
+        {
+            "size": [80, 110],
+            "offsets": [[40.5, 50.25], [70.25, 3.5]],
+            "interpolation": "bilinear",
+            "data_format": "NCHW",
+            **PIXELS,
+        },
+    ),
+    Case("pad_v3", (1, 2, 9, 8, 7), {"paddings": [12, 20, 9, -2, 11, 7], "mode": "edge"}),
+    Case(
         "extract_crops",
         (2, 300, 400, 3),
         {"size": [70, 9], "corners": SCATTERED, "data_format": "NHWC"},
@@ -94,36 +108,37 @@ def test_noise(name, dtype, noise, interpolation):
     kernel_checks.check_noise(Backend(LIBRARY, name), dtype, noise, interpolation)
 
 
-@each_backend
+@pytest.mark.parametrize("name", [*BACKENDS, *(f"{isa}:sweep" for isa in ISAS[1:])])
 def test_float16_conversions_are_exact_for_every_value(name):
-    values = np.arange(1 << 16).astype(np.uint16).view(np.float16)
-    pairs = np.stack([values, np.random.default_rng(0).permutation(values)])
-    geometry = harness.describe("resize_nearest", (1, 1, 1 << 16), (1, 2, 1 << 16), {})
-    found = Backend(LIBRARY, name).run(geometry, harness.ADJOINT, "float16", 1 << 16, result=pairs)
-    with np.errstate(all="ignore"):
-        np.testing.assert_array_equal(found, pairs.astype(np.float32).sum(0).astype(np.float16))
+    kernel_checks.check_float16_conversions(Backend(LIBRARY, name))
 
 
+@pytest.mark.parametrize("method", ["tables", "sweep"])
 @pytest.mark.parametrize("op", [op for op in harness.OPS if op != "fold"])
-def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op):
-    rng = np.random.default_rng(0)
-    backends = [Backend(LIBRARY, n, t) for n in LIBRARY.instruction_sets() for t in (1, 2, 8)]
-    for number, case in enumerate(cases.random_cases(op, 24, side=90)):
-        dtype = kernel_checks.FLOATS[number % 4]
-        shape = reference.forward(op, np.zeros(case.shape, np.float32), case.arguments).shape
-        geometry = harness.describe(op, case.shape, shape, case.arguments)
-        offsets = case.arguments.get("offsets")
+def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op, method):
+    backends = [Backend(LIBRARY, f"{isa}:{method}", t) for isa in ISAS for t in (1, 2, 8)]
+    kernel_checks.check_same_bits(backends, op)
+
+
+@pytest.mark.parametrize("op", ["im2col", "pad", "resize"])
+def test_the_methods_agree_on_extreme_arguments(op):
+    """At sizes that are cut into boxes and bands on the CPU, and that take teams on a GPU."""
+    names = ["cuda", "cuda64", f"{ISAS[0]}:tables", *(f"{isa}:sweep" for isa in ISAS)]
+    backends, rng = [Backend(LIBRARY, name, threads=2) for name in names], np.random.default_rng(0)
+    for call in extremes.draw(60, seed=0, ops=[op], megabytes=(0.1, 1)):
+        shape = call.result_shape()
+        geometry = harness.describe(call.function, call.image, shape, call.keywords())
         image, result = (
-            kernel_checks.encode(rng.normal(size=s), dtype) for s in (case.shape, shape)
+            kernel_checks.encode(rng.integers(0, 4, s), call.dtype) for s in (call.image, shape)
         )
-        passes = {harness.ADJOINT: case.shape}
-        if op == "im2col":
-            passes[harness.BLEND_MEAN] = case.shape
-        if case.needs_floats:
-            passes |= {harness.FORWARD: shape, harness.OFFSETS_GRAD: offsets.shape}
+        passes = {harness.FORWARD: shape, harness.ADJOINT: call.image}
+        if op == "im2col" and call.dtype != "uint8":
+            passes[harness.BLEND_MEAN] = call.image
         for direction, written in passes.items():
-            inputs = {"image": image, "result": result, **case.positions}
-            results = {
-                b.run(geometry, direction, dtype, written, **inputs).tobytes() for b in backends
-            }
-            assert len(results) == 1, (case, dtype, direction)
+            inputs = {"image": image, "result": result}
+            if direction == harness.BLEND_MEAN and rng.random() < 0.5:
+                wide = "float64" if call.dtype == "float64" else "float32"
+                inputs["extra"] = rng.integers(1, 4, call.arguments["ksizes"]).astype(wide)
+            found = [b.run(geometry, direction, call.dtype, written, **inputs) for b in backends]
+            for name, values in zip(names[1:], found[1:], strict=True):
+                assert values.tobytes() == found[0].tobytes(), (name, call.name, direction)

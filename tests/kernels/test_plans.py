@@ -20,7 +20,23 @@ PLANS = [
     ("im2col", (1, 56, 56, 64), {"ksizes": 3, **LAST}, "runs", "runs that add"),
     ("im2col", (1, 3, 224, 224), {"ksizes": 7, "strides": 2}, "shuffles", "shuffles that add"),
     ("im2col", (1, 3, 224, 224), {"ksizes": 16, "strides": 16}, "transpose", "transpose"),
-    ("pad_v3", (2, 2), {"paddings": [1, 1]}, "pixel by pixel", "pixel by pixel"),
+    ("pad_v3", (2, 2), {"paddings": [1, 1]}, "lines", "lines that add"),
+    (
+        "pad_v3",
+        (1, 90_000),
+        {"paddings": [80_000] * 2, "mode": "reflect", "strict": False},
+        "lines",
+        "lines that add",
+    ),
+    ("resize_nearest", (1, 1, 1, 90_000), {"out_shape": [1, 250_000]}, "lines", "lines that add"),
+    (
+        "im2col",
+        (1, 1, 90_001, 1),
+        {"ksizes": [1, 400], "strides": 160, **LAST},
+        "lines",
+        "lines that add",
+    ),
+    ("resize_nearest", (1, 1, 2, 2, 2), {"out_shape": [200] * 3}, "shuffles", "lines that add"),
 ]
 
 

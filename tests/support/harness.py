@@ -77,6 +77,19 @@ def window_of_fold(arguments):
     return {names[name]: value for name, value in arguments.items() if name in names}
 
 
+class Traffic(ctypes.Structure):
+    """See cc/cuda/traffic.h."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_int64)
+        for name in ("requests", "needed", "sectors", "lines", "stored", "longest_thread")
+    )
+
+    @property
+    def useful_share(self):
+        return self.needed / (32 * self.sectors)
+
+
 class Library:
     def __init__(self, path):
         self._library = ctypes.CDLL(str(path))
@@ -88,7 +101,7 @@ class Library:
 
     def bind(self, backend, geometry, direction, dtype, addresses, threads=1):
         """Returns a function that runs the kernel. `addresses` follow the C++ `Buffers`."""
-        call = _encode(geometry, direction, dtype, addresses)
+        call = encode_call(geometry, direction, dtype, addresses)
 
         def run():
             if error := self._library.imgops_run(backend.encode(), threads, *call):
@@ -100,11 +113,19 @@ class Library:
         """How the CPU would go about it."""
         self._library.imgops_plan.restype = ctypes.c_char_p
         return self._library.imgops_plan(
-            vector_bytes, *_encode(geometry, direction, dtype, addresses)
+            vector_bytes, *encode_call(geometry, direction, dtype, addresses)
         ).decode()
 
+    def traffic(self, geometry, direction, dtype, addresses):
+        """What the CUDA kernels would ask of a GPU's memory."""
+        self._library.imgops_traffic.restype, found = ctypes.c_char_p, Traffic()
+        call = encode_call(geometry, direction, dtype, addresses)
+        if error := self._library.imgops_traffic(ctypes.byref(found), *call):
+            raise RuntimeError(error.decode())
+        return found
 
-def _encode(geometry, direction, dtype, addresses):
+
+def encode_call(geometry, direction, dtype, addresses):
     scalar = SCALARS.index(COMPLEX_PARTS.get(dtype, dtype))
     words = [
         geometry.family,

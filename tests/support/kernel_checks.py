@@ -31,10 +31,10 @@ def decode(stored, dtype):
 
 
 class HostMemory:
-    def upload(self, data):
-        """Returns a 64-byte-aligned copy of a byte array, and its address."""
-        room = np.empty(len(data) + 64, np.uint8)
-        copy = room[-room.ctypes.data % 64 :][: len(data)]
+    def upload(self, data, alignment=64):
+        """Returns an aligned copy of a byte array, and its address."""
+        room = np.empty(len(data) + alignment, np.uint8)
+        copy = room[-room.ctypes.data % alignment :][: len(data)]
         copy[:] = data
         return copy, copy.ctypes.data
 
@@ -60,7 +60,9 @@ class Backend:
         inputs[output] = inputs.pop("total", inputs[output])
         inputs["seed"] = inputs.pop("corners", inputs.get("seed"))
         positions = max(np.size(inputs.get(name)) for name in ("offsets", "seed"))
-        inputs["scratch"] = np.full(32 * positions, POISON, np.uint8)
+        inputs["scratch"] = np.full(
+            32 * positions + np.size(inputs.get("result")) // 256, POISON, np.uint8
+        )
         held, addresses = {}, []
         for name in ("image", "result", "extra", "offsets", "seed", "offsets_grad", "scratch"):
             if inputs.get(name) is None:
@@ -199,6 +201,39 @@ def check_noise(backend, dtype, noise, interpolation):
     assert abs(drawn.std() - (1 if noise == "gaussian" else 3**-0.5)) < 0.03
     assert abs(np.corrcoef(drawn[0].ravel(), drawn[1].ravel())[0, 1]) < 0.06
     assert noise == "gaussian" or (drawn.min() >= -1 and drawn.max() < 1)
+
+
+def check_float16_conversions(backend):
+    values = np.arange(1 << 16).astype(np.uint16).view(np.float16)
+    pairs = np.stack([values, np.random.default_rng(0).permutation(values)])
+    geometry = harness.describe("resize_nearest", (1, 1, 1 << 16), (1, 2, 1 << 16), {})
+    found = backend.run(geometry, harness.ADJOINT, "float16", 1 << 16, result=pairs)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(found, pairs.astype(np.float32).sum(0).astype(np.float16))
+
+
+def check_same_bits(backends, op):
+    """On values whose sums depend on the order."""
+    rng = np.random.default_rng(0)
+    for number, case in enumerate(cases.random_cases(op, 24, side=90)):
+        dtype = FLOATS[number % 4]
+        shape = reference.forward(op, np.zeros(case.shape, np.float32), case.arguments).shape
+        geometry = harness.describe(op, case.shape, shape, case.arguments)
+        image, result = (encode(rng.normal(size=s), dtype) for s in (case.shape, shape))
+        passes = {harness.ADJOINT: case.shape}
+        if op == "im2col":
+            passes[harness.BLEND_MEAN] = case.shape
+        if case.needs_floats:
+            passes |= {
+                harness.FORWARD: shape,
+                harness.OFFSETS_GRAD: case.arguments["offsets"].shape,
+            }
+        for direction, written in passes.items():
+            inputs = {"image": image, "result": result, **case.positions}
+            results = {
+                b.run(geometry, direction, dtype, written, **inputs).tobytes() for b in backends
+            }
+            assert len(results) == 1, (case, dtype, direction)
 
 
 def with_dtypes(some_cases):

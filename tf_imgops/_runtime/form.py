@@ -44,6 +44,11 @@ def _asked_for_portable() -> bool:
     )
 
 
+def is_plain_eager() -> bool:
+    """Whether nothing but its arguments decides the form of a call."""
+    return not _open_blocks and tf.executing_eagerly()
+
+
 def is_native(x: tf.Tensor, result: Shape, fuses: bool = False) -> bool:
     """For a call on a batch `x`. `fuses` says that XLA does better with the portable form."""
     if library.ops is None or (_open_blocks and _asked_for_portable()):

@@ -16,6 +16,13 @@ from tensorflow.python.saved_model import save_context
 # AutoGraph turns an error into a StagingError, unless its class has this very constructor.
 AUTOGRAPH_SAFE_INIT = Exception.__init__
 
+EagerTensor = tf.__internal__.EagerTensor
+
+
+def signature(x: tf.Tensor) -> tuple[tuple[int, ...], int]:
+    """An eager tensor's shape and dtype, ten times sooner than by the public attributes."""
+    return x._shape_tuple(), x._datatype_enum()
+
 
 def tracing_for_xla() -> bool:
     """No public function tells."""

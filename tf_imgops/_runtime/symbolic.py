@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, internals, layout, stored_arrays
+from tf_imgops._runtime import arguments, internals, layout, replay, stored_arrays
 
 P = ParamSpec("P")
 _FUNCTIONS: dict[str, Callable[..., tf.Tensor]] = {}
@@ -141,6 +141,8 @@ def operator(function: Callable[P, tf.Tensor]) -> Callable[P, tf.Tensor]:
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> tf.Tensor:
+        if (result := replay.call(function, args, kwargs)) is not None:
+            return result
         if _holds_symbolic(args) or _holds_symbolic(kwargs.values()):
             return _record(function, inspect.signature(function).bind(*args, **kwargs).arguments)
         return function(*args, **kwargs)

@@ -5,6 +5,7 @@
 #include "cc/cpu/loops/crops.h"
 #include "cc/cpu/loops/glimpse.h"
 #include "cc/cpu/loops/glimpse_gradients.h"
+#include "cc/cpu/loops/lines.h"
 #include "cc/cpu/loops/move.h"
 #include "cc/cpu/loops/sum.h"
 
@@ -12,7 +13,8 @@ namespace imgops::cpu::IMGOPS_ISA {
 
 extern const Isa kIsa = {kName,         kHasShuffle ? kVectorBytes : 0,
                          MoveRows,      SumRows,
-                         BlendRows,     GlimpseRows,
+                         BlendRows,     MoveLines,
+                         SumSweep,      GlimpseRows,
                          OffsetsGrad,   CropRows,
                          CropGradBands, AddCropsBands,
                          DivideBands,   BilinearGradBands};

@@ -75,13 +75,6 @@ IMGOPS_INLINE void ForEachSharedRow(const CropMap& map, const Band& band, Visito
   }
 }
 
-template <class T>
-IMGOPS_INLINE void AddValues(Accumulator<T>* sums, const T* values, int64_t total) {
-  ForEachVector<T>(total, [&](int64_t i, int count) __attribute__((always_inline)) {
-    WriteValues(sums + i, ReadValues(sums + i, count) + ReadValues(values + i, count), count);
-  });
-}
-
 // Calls `visit(band, plane, values)` for items that count the planes of each band.
 template <class T, class Visitor>
 IMGOPS_INLINE void ForEachBand(const BandRange& range, void* images, Visitor&& visit) {
@@ -112,9 +105,7 @@ IMGOPS_INLINE void SumBands(const BandRange& range, void* images, Adder&& add) {
     } else if (band.first != band.last) {
       memset(buffer.get(), 0, total * sizeof(float));
       add(band, plane, buffer.get());
-      ForEachVector<T>(total, [&](int64_t i, int count) {
-        WriteValues(to + i, ReadValues(buffer.get() + i, count), count);
-      });
+      NarrowValues(to, buffer.get(), total);
     }
   });
 }

@@ -18,6 +18,15 @@ constexpr int64_t kMaxMergedEntries = 4096;
 constexpr int64_t kMinRowsAfterMerging = 128;
 // From this stride on, a vector holds too few windows for a shuffle to be worth its load.
 constexpr int64_t kMinTransposeStride = 7;
+// With fewer rows, planning shuffles costs more than they save.
+constexpr int64_t kMinRowsForShuffles = 16;
+// In units of what a Sweep takes per value, fitted to both methods' times on the calls of
+// benchmarks/extremes.py: to plan a source within a row, and one of a row; to start a row, each of
+// its separate pieces, and each run that is not shuffled.
+constexpr double kRowLinkCost = 160, kSectionLinkCost = 40;
+constexpr double kRowCost = 8, kPieceCost = 2, kRunCost = 4;
+// A table that is cached is likely to serve several calls.
+constexpr double kCachedShare = 1.0 / 8;
 
 int64_t Entries(const Axis& axis) { return std::max<int64_t>(axis.in, axis.taps * axis.out); }
 
@@ -30,10 +39,13 @@ int64_t SteadyRun(const Axis& axis, int64_t x) {
 }  // namespace
 
 Planner::Planner(const IndexMap& map, int element_bytes, Direction direction)
-    : axes_(map.axes), pixel_bytes_(map.channels * element_bytes), direction_(direction) {
+    : axes_(map.axes),
+      planes_(map.planes),
+      pixel_bytes_(map.channels * element_bytes),
+      direction_(direction) {
   if (pixel_bytes_ > kMaxStripBytes) MakeChannelsAnAxis(map.channels);
   for (int64_t d = last(), taps = 1; d >= 0; taps *= axes_[d--].taps) tap_weights_[d] = taps;
-  ChooseRowAxes(map.planes);
+  ChooseRowAxes();
   ChooseStrips();
   ChooseSections();
 }
@@ -47,7 +59,7 @@ void Planner::MakeChannelsAnAxis(int64_t channels) {
   pixel_bytes_ /= channels;
 }
 
-void Planner::ChooseRowAxes(int64_t planes) {
+void Planner::ChooseRowAxes() {
   const auto rows_along = [&](const Axis& axis) {
     return gathers() ? axis.taps * axis.out : int64_t{axis.in};
   };
@@ -56,7 +68,7 @@ void Planner::ChooseRowAxes(int64_t planes) {
   for (int64_t entries = Entries(axes_[split_]), pixels = Positions(axes_[split_]); split_ > 0;) {
     const Axis& next = axes_[split_ - 1];
     if (pixels * pixel_bytes_ >= kShortRowBytes || Entries(next) > kMaxMergedEntries / entries ||
-        planes * (rows_ / rows_along(next)) < kMinRowsAfterMerging) {
+        planes_ * (rows_ / rows_along(next)) < kMinRowsAfterMerging) {
       break;
     }
     entries *= Entries(next);
@@ -84,6 +96,31 @@ void Planner::ChooseSections() {
   }
   feasible_ &= sources_per_row <= kMaxTableEntries;
   section_rows_ = Clamp<int64_t>(kMaxTableEntries / sources_per_row, 1, kMaxSectionRows);
+}
+
+bool Planner::worth_shuffling() const {
+  return direction_ != Direction::kBlend && planes_ * rows_ >= kMinRowsForShuffles;
+}
+
+bool Planner::Pays(double values) const {
+  double row_links = 1, outer_links = 1, pieces = 1;
+  for (int d = 0; d <= last(); ++d) {
+    const Axis& axis = axes_[d];
+    (d < split_ ? outer_links : row_links) *= gathers() ? axis.taps * axis.out : Entries(axis);
+    if (d >= split_ && axis.tap_stride > axis.out_stride) pieces *= axis.taps;
+  }
+  const Axis& x = axes_.back();
+  const double steady = x.out_stride == 1 ? Max<int64_t>(x.steady_end - x.steady_begin - 1, 0) : 0;
+  row_links *= 1 - steady * x.taps / (gathers() ? x.taps * x.out : Entries(x));
+  const bool taps_merge = x.tap_stride == 1 && x.dilation == 1 && (gathers() || x.max_readers == 1);
+  const double runs = worth_shuffling() ? 0 : row_links / (taps_merge ? int64_t{x.taps} : 1);
+
+  const double planning =
+      kRowLinkCost * row_links * (strips() > 1 ? 1 : kCachedShare) +
+      kSectionLinkCost * outer_links * (rows_ > section_rows_ ? strips() : kCachedShare);
+  const double running =
+      planes_ * outer_links * (strips() * (kRowCost + kPieceCost * pieces) + kRunCost * runs);
+  return planning + running <= values;
 }
 
 int64_t Planner::RowPeriod() const {

@@ -22,6 +22,9 @@ class Planner {
 
   // False if a single pixel has too many sources for a table.
   bool feasible() const { return feasible_; }
+  // Whether tables look faster than a Sweep over so many values.
+  bool Pays(double values) const;
+  bool worth_shuffling() const;
   int64_t strips() const { return CeilDiv(row_positions_, strip_positions_); }
   int64_t rows() const { return rows_; }  // per plane
   int64_t section_rows() const { return section_rows_; }
@@ -43,7 +46,7 @@ class Planner {
 
   // The constructor's steps, in order.
   void MakeChannelsAnAxis(int64_t channels);
-  void ChooseRowAxes(int64_t planes);
+  void ChooseRowAxes();
   void ChooseStrips();
   void ChooseSections();
 
@@ -56,7 +59,7 @@ class Planner {
                    StepList* list) const;
 
   std::vector<Axis> axes_;
-  int64_t pixel_bytes_;
+  int64_t planes_, pixel_bytes_;
   Direction direction_;
   bool feasible_ = true;
   int split_;

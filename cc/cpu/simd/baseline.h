@@ -1,7 +1,7 @@
 // The primitives of bytes.h for any processor, on the compiler's own 16-byte vectors.
 #pragma once
 
-#include "cc/cpu/simd/unmasked.h"
+#include "cc/cpu/simd/buffered.h"
 
 IMGOPS_ISA_BEGIN
 
@@ -12,7 +12,7 @@ Bytes Shuffle(Bytes kept, Bytes, Bytes) {
   return kept;
 }
 
-Floats WidenHalves(Halves halves) {
+IMGOPS_INLINE Floats WidenHalves(Halves halves) {
   Floats values = {};
   for (int i = 0; i < 4; ++i) values[i] = Widen(Half{halves[i]});
   return values;
@@ -26,13 +26,6 @@ Halves NarrowHalves(Floats values) {
 
 Vector<uint32_t> WidenWords(Halves words) {
   return __builtin_convertvector(words, Vector<uint32_t>);
-}
-
-template <class V>
-IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
-  char buffer[sizeof(V)] = {};
-  CopyPart<sizeof(V) / 2>(buffer, address, bytes);
-  return Load<V>(buffer);
 }
 
 IMGOPS_ISA_END

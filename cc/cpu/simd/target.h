@@ -15,6 +15,10 @@
 #define IMGOPS_ISA_FEATURES "avx2,f16c"
 #define IMGOPS_ISA_PRIMITIVES "cc/cpu/simd/avx2.h"
 #define IMGOPS_ISA_BYTES 32
+#elif defined(IMGOPS_NEON)
+#define IMGOPS_ISA neon
+#define IMGOPS_ISA_PRIMITIVES "cc/cpu/simd/neon.h"
+#define IMGOPS_ISA_BYTES 16
 #else
 #define IMGOPS_ISA baseline
 #define IMGOPS_ISA_PRIMITIVES "cc/cpu/simd/baseline.h"

@@ -56,4 +56,18 @@ IMGOPS_INLINE void WriteValues(T* to, typename Wide<T>::Type values, int count) 
   Wide<T>::Write(reinterpret_cast<char*>(to), values, count * sizeof(T));
 }
 
+template <class T>
+IMGOPS_INLINE void AddValues(Accumulator<T>* sums, const T* values, int64_t total) {
+  ForEachVector<T>(total, [&](int64_t i, int count) __attribute__((always_inline)) {
+    WriteValues(sums + i, ReadValues(sums + i, count) + ReadValues(values + i, count), count);
+  });
+}
+
+template <class T>
+IMGOPS_INLINE void NarrowValues(T* to, const Accumulator<T>* sums, int64_t total) {
+  ForEachVector<T>(total, [&](int64_t i, int count) __attribute__((always_inline)) {
+    WriteValues(to + i, ReadValues(sums + i, count), count);
+  });
+}
+
 IMGOPS_ISA_END

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_imgops._ops.crops import geometry, portable
-from tf_imgops._runtime import arguments, form, layout, sizes, symbolic
+from tf_imgops._runtime import arguments, form, layout, replay, sizes, symbolic
 from tf_imgops._runtime.arguments import Ints, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
@@ -50,8 +50,14 @@ def extract_crops(
         x, corners = tf.expand_dims(x, 0), tf.expand_dims(corners, 0)
     if form.is_native(x, shape):
         constant = sizes.constant((), x.dtype) if constant is None else constant
-        y = ops.imgops_crops(
-            x, corners, sizes.constant(sides), constant, channels_last=axes.last, name=name
+        y = replay.run(
+            ops.imgops_crops,
+            x,
+            corners,
+            sizes.constant(sides),
+            constant,
+            channels_last=axes.last,
+            name=name,
         )
     else:
         y = tf.identity(portable.crops(x, sides, corners, constant, axes.last), name)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf_imgops._ops.glimpse import geometry, portable
 from tf_imgops._ops.glimpse.geometry import Options
-from tf_imgops._runtime import arguments, form, sizes, symbolic
+from tf_imgops._runtime import arguments, form, replay, sizes, symbolic
 from tf_imgops._runtime.arguments import Ints, RunTimeInts, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
@@ -76,7 +76,7 @@ def extract_glimpse(
         seed = sizes.constant((), tf.int64)
     elif seed is None:
         seed = _fresh_seed()
-    return ops.imgops_glimpse(x, offsets, seed, *options, name=name)
+    return replay.run(ops.imgops_glimpse, x, offsets, seed, *options, name=name)
 
 
 @functools.lru_cache(maxsize=256)

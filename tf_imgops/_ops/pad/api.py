@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_imgops._ops.pad import geometry, portable
 from tf_imgops._ops.pad.geometry import Options
-from tf_imgops._runtime import arguments, form, layout, sizes, symbolic
+from tf_imgops._runtime import arguments, form, layout, replay, sizes, symbolic
 from tf_imgops._runtime.arguments import Ints, RunTimeInts, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
@@ -64,7 +64,7 @@ def pad_v3(
     whole = widths.known is None or len(widths.known) == 2 * len(shape)
     if form.is_native(x, shape, fuses=whole or options.modes == ("constant",)):
         constant = sizes.constant((), x.dtype) if constant is None else constant
-        y = ops.imgops_pad(x, sizes.of_integers(widths), constant, *options, name=name)
+        y = replay.run(ops.imgops_pad, x, sizes.of_integers(widths), constant, *options, name=name)
     else:
         y = tf.identity(portable.pad(x, widths, constant, options), name)
     y = sizes.with_shape(y, shape)

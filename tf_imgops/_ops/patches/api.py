@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_imgops._ops.patches import geometry, portable
 from tf_imgops._ops.patches.geometry import Given, PadsLike, Windows
-from tf_imgops._runtime import arguments, form, layout, sizes, symbolic
+from tf_imgops._runtime import arguments, form, layout, replay, sizes, symbolic
 from tf_imgops._runtime.arguments import Ints, RunTimeInts, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
@@ -106,7 +106,7 @@ def unfold(
 
 def _columns(x: tf.Tensor, windows: Windows, shape: Shape, name: str | None) -> tf.Tensor:
     if form.is_native(x, shape):
-        return ops.imgops_im2_col(x, *windows, name=name)
+        return replay.run(ops.imgops_im2_col, x, *windows, name=name)
     return sizes.with_shape(tf.identity(portable.im2col(x, windows), name), shape)
 
 
@@ -186,7 +186,8 @@ def fold(
     size = arguments.Integers(shape[windows.spatial_axes], sides)
 
     if form.is_native(columns, shape):
-        y = ops.imgops_fold(
+        y = replay.run(
+            ops.imgops_fold,
             columns,
             sizes.of_integers(size),
             sizes.constant((), tf.float32) if weights is None else weights,

@@ -38,11 +38,14 @@ def _fold_gradient(op: tf.Operation, dy: tf.Tensor) -> list[tf.Tensor | None]:
             **windows._asdict(),
         )
         dy = tf.math.divide_no_nan(dy, tf.cast(cover, wide))
+    if not weighted:  # the image is smaller to cast than its columns
+        d_columns = ops.imgops_im2_col(tf.cast(dy, columns.dtype), *windows)
+        return [tf.reshape(d_columns, columns_shape), None, None]
     spread = ops.imgops_im2_col(dy, *windows)
-    d_columns = tf.cast(spread * tf.cast(factors, wide) if weighted else spread, columns.dtype)
+    d_columns = tf.cast(spread * tf.cast(factors, wide), columns.dtype)
 
     d_weights = None
-    if weighted and internals.needs_gradient(op, 2):
+    if internals.needs_gradient(op, 2):
         values = tf.reshape(tf.cast(columns, wide), sizes.vector(spread, slice(None)))
         if mean:
             values -= ops.imgops_im2_col(tf.cast(op.outputs[0], wide), *windows)

@@ -5,7 +5,7 @@ import functools
 import tensorflow as tf
 
 from tf_imgops._ops.resize import geometry, portable
-from tf_imgops._runtime import arguments, form, layout, sizes, symbolic
+from tf_imgops._runtime import arguments, form, layout, replay, sizes, symbolic
 from tf_imgops._runtime.arguments import Floats, RunTimeInts, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
@@ -68,8 +68,14 @@ def resize_nearest(
     if not form.is_native(x, shape, fuses):
         y = tf.identity(portable.resize(x, axes, size, factors, sampling), name)
     elif len(axes) > 1:
-        y = ops.imgops_resize_nearest(
-            x, sizes.of_integers(size), factors.vector(), sampling, spelling.last, name
+        y = replay.run(
+            ops.imgops_resize_nearest,
+            x,
+            sizes.of_integers(size),
+            factors.vector(),
+            sampling,
+            spelling.last,
+            name=name,
         )
     else:  # a signal is an image of one row
         vectors = [

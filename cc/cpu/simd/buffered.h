@@ -1,0 +1,15 @@
+// Loads of less than a vector, for instruction sets without any masks.
+#pragma once
+
+#include "cc/cpu/simd/unmasked.h"
+
+IMGOPS_ISA_BEGIN
+
+template <class V>
+IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
+  char buffer[sizeof(V)] = {};
+  CopyPart<sizeof(V) / 2>(buffer, address, bytes);
+  return Load<V>(buffer);
+}
+
+IMGOPS_ISA_END
