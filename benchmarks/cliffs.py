@@ -23,7 +23,7 @@ Costs = list[tuple[str, float]]
 
 def boxes(call: rows.Call) -> tuple[tensorflow_peers.Peer, tf.Tensor]:
     """Glimpses or crops all over the image, some partly outside it, and their positions."""
-    keywords = call.arguments | {"data_format": call.data_format}
+    keywords: dict[str, Any] = {**call.arguments, "data_format": call.data_format}
     shape, size = (call.image[0], keywords.pop("count"), len(call.size)), keywords["size"]
     centres = np.random.default_rng(0).uniform(0, call.size, shape)
     if call.op == "crops":
@@ -99,9 +99,10 @@ def main(_: list[str]) -> None:
     costs.sort(key=lambda row: -row[1])
     show("the costliest", costs[: _SHOWN.value], usual)
     median, most = np.percentile([cost / usual for _, cost in costs], [50, 95])
+    over = sum(cost > LIMIT * usual for _, cost in costs)
     print(
-        f"\nOf {len(costs)} rows, {sum(cost > LIMIT * usual for _, cost in costs)} cost over {LIMIT} "
-        f"times the usual. The median is {median:.1f}, and the 95th percentile {most:.1f}."
+        f"\nOf {len(costs)} rows, {over} cost over {LIMIT} times the usual. "
+        f"The median is {median:.1f}, and the 95th percentile {most:.1f}."
     )
 
 

@@ -74,6 +74,12 @@ def our_run(call: rows.Call, image: tf.Tensor, dy: tf.Tensor, adjoint: bool) -> 
     return tensorflow_peers.backward(function, image, dy) if adjoint else lambda: function(image)
 
 
+def negate(size: int) -> Callable[[], Any]:
+    """TensorFlow's simplest op, reading and writing `size` bytes."""
+    x = whole_numbers(size // 4, "float32")
+    return lambda: tf.raw_ops.Neg(x=x)
+
+
 def agreeing(peers: Runs, expected: Any, label: str) -> Runs:
     """Drops, with a note, a peer that lacks this dtype or gives other numbers."""
     kept, differing, expected = {}, False, as_floats(expected)
@@ -105,11 +111,12 @@ def measure(call: rows.Call, compiling: bool = True) -> list[dict[str, Any]]:
             "TensorFlow": stock_runs(call, image, given) | stock_xla_runs(call, image, given),
         }
         peers = agreeing(groups["PyTorch"] | groups["TensorFlow"], ours(), label)
-        copy = timing.plain_copy(
-            call.least_traffic(tuple(dy.shape), adjoint) * image.dtype.size // 2
-        )
-        times = timing.compare({"ours": ours, "copy": copy, **peers})
-        row: dict[str, Any] = {"row": label, "ours": times["ours"], "copy": times["copy"]}
+        size = call.least_traffic(tuple(dy.shape), adjoint) * image.dtype.size // 2
+        copies = {cores: timing.plain_copy(size, cores) for cores in (1, timing.CORES)}
+        yardsticks = {f"copy {cores}": run for cores, run in copies.items()} | {"Neg": negate(size)}
+        times = timing.compare({"ours": ours, **yardsticks, **peers})
+        row: dict[str, Any] = {"row": label, "ours": times["ours"], "Neg": times["Neg"]}
+        row["copy"] = min(times[f"copy {cores}"] for cores in copies)
         for group, runs in groups.items():
             row[group] = min((times[name] for name in runs if name in peers), default=None)
         row["lead"] = min((times[name] / times["ours"] for name in peers), default=None)
@@ -140,26 +147,38 @@ def chosen_calls() -> list[rows.Call]:
     return [call for call in calls if _MATCH.value in call.name]
 
 
+def summarise(title: str, table: list[dict[str, Any]]) -> None:
+    leads = [row["lead"] for row in table if row["lead"]]
+    share = rows.geometric_mean([row["copy"] / row["ours"] for row in table])
+    costs = [row["ours"] / row["Neg"] for row in table]
+    print(
+        f"{title}: {rows.geometric_mean(leads):.2f} times the fastest peer (lowest "
+        f"{min(leads):.2f}, behind on {sum(lead < 1 for lead in leads)} of {len(leads)}), "
+        f"{share:.0%} of the copy's speed, {rows.geometric_mean(costs):.2f} of Neg's time "
+        f"(highest {max(costs):.2f})"
+    )
+
+
 def main(_: list[str]) -> None:
     if _KEEP.value:
         timing.keep_pages()
+    columns = ("ours", "PyTorch", "TensorFlow", "copy", "Neg")
     print(f"{timing.machine()}; TensorFlow {tf.__version__}; times in ms\n")
-    print("| row | ours | PyTorch | TensorFlow | copy | lead |\n|---|--:|--:|--:|--:|--:|")
+    print(f"| row | {' | '.join(columns)} | lead |\n|---|{'--:|' * (len(columns) + 1)}")
     table = []
     measure_call = functools.partial(measure, compiling=_COMPILE.value)
     for measured in timing.in_fresh_processes(measure_call, chosen_calls()):
         for row in measured:
-            times = [row[name] for name in ("ours", "PyTorch", "TensorFlow", "copy")]
+            times = [row[name] for name in columns]
             cells = [f"{time * 1e3:.{2 + _SMALL.value}f}" if time else "" for time in times]
             lead = f"{row['lead']:.1f}" if row["lead"] else "no peer"
             print(f"| {row['row']} | {' | '.join(cells)} | {lead} |", flush=True)
             table.append(row)
-    leads = [row["lead"] for row in table if row["lead"]]
-    share = rows.geometric_mean([row["copy"] / row["ours"] for row in table])
-    print(
-        f"\nGeometric means: {rows.geometric_mean(leads):.2f} times the fastest peer "
-        f"(lowest {min(leads):.2f}), {share:.0%} of the copy's speed"
-    )
+    print("\nGeometric means")
+    summarise("all rows", table)
+    for direction in ("forward", "gradient"):
+        if some := [row for row in table if row["row"].endswith(direction) and row["lead"]]:
+            summarise(direction, some)
     if _CHART.value:
         draw([row for row in table if row["lead"]], _CHART.value)
 

@@ -1,5 +1,6 @@
 """Calls whose arguments range over all that the operators accept, to find the costly ones."""
 
+import dataclasses
 import math
 import random
 from collections.abc import Sequence
@@ -94,5 +95,5 @@ def draw(
             last = rng.random() < 0.5
             image = (batch, *size, channels) if last else (batch, channels, *size)
             call = _call(op, "NHWC" if last else "NCHW", image, **arguments)
-            calls.append(Call(**vars(call) | {"dtype": dtype}))
+            calls.append(dataclasses.replace(call, dtype=dtype))
     return calls

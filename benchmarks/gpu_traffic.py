@@ -47,8 +47,8 @@ def main() -> None:
             per_line = traffic.needed / traffic.lines
             print(f"| {call.name}, {direction} | {shares[-1]:.0%} | {per_line:.0f} |", flush=True)
     print(
-        f"\nIn this model, {rows.geometric_mean(shares):.0%} of the bytes in the sectors touched are "
-        f"needed (geometric mean of {len(shares)} rows; lowest {min(shares):.0%})"
+        f"\nIn this model, {rows.geometric_mean(shares):.0%} of the bytes in the sectors touched "
+        f"are needed (geometric mean of {len(shares)} rows; lowest {min(shares):.0%})"
     )
     print("\n| a known cliff | most accesses by one thread |\n|---|--:|")
     for call in extremes.KNOWN:

@@ -47,9 +47,9 @@ def compare(runs: dict[str, Callable[[], Any]], seconds: float = 0.2) -> dict[st
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
-def plain_copy(size: int) -> Callable[[], None]:
-    """All cores copy `size` bytes between buffers that are already mapped."""
-    sources, targets = (np.array_split(np.ones(size, np.uint8), CORES) for _ in range(2))
+def plain_copy(size: int, cores: int = CORES) -> Callable[[], None]:
+    """Copies `size` bytes between buffers that are already mapped."""
+    sources, targets = (np.array_split(np.ones(size, np.uint8), cores) for _ in range(2))
 
     def run() -> None:
         helpers = [

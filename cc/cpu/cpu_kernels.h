@@ -8,7 +8,7 @@
 namespace imgops::cpu {
 
 // How Gather, Sum and Blend go about a call. Tests choose, to reach each with every call.
-enum class Method { kFastest, kTablesIfFeasible, kSweep };
+enum class Method { kFastest, kTablesIfFeasible, kStreaming, kSweep };
 
 class CpuKernels final : public Kernels {
  public:

@@ -37,6 +37,15 @@ const std::vector<const Isa*>& SupportedIsas() {
   return *supported;
 }
 
+// AMD's cores share 32 MB of cache. No other maker's has been measured.
+bool StreamingPays([[maybe_unused]] int64_t traffic) {
+#ifdef __x86_64__
+  return traffic > 30 << 20 && __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 const Isa& FindIsa(const std::string& name) {
   std::string names;
   for (const Isa* isa : SupportedIsas()) {

@@ -19,6 +19,7 @@ struct RowBatch {
   const char* source;
   char* target;
   int64_t source_plane_bytes, target_plane_bytes;
+  bool streams;  // whether to write past the caches where it can
 };
 
 struct GlimpseInputs {
@@ -60,6 +61,7 @@ struct Isa {
   const char* name;
   int shuffle_bytes;  // 0 without a byte shuffle
 
+  void (*stream_bytes)(char* to, const char* from, int64_t bytes);
   void (*move_rows)(const RowBatch&, const char* fill_pattern);
   void (*sum_rows)(const RowBatch&, Scalar);
   void (*blend_rows)(const RowBatch&, Scalar, Blending);
@@ -84,6 +86,9 @@ struct Isa {
 
 // Those that this processor runs, best first. All give the same bits.
 const std::vector<const Isa*>& SupportedIsas();
+
+// Whether a call with this much traffic is faster for writing past the caches.
+bool StreamingPays(int64_t traffic);
 
 // The best one for an empty name. Throws std::invalid_argument for one that is not supported.
 const Isa& FindIsa(const std::string& name);

@@ -1,5 +1,6 @@
 // Gather, Sum and Blend on the CPU.
 #include <algorithm>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -14,6 +15,11 @@ namespace {
 
 // A modest share of a last-level cache.
 constexpr int64_t kCacheBytes = 12 << 20;
+
+// A staged plane outweighs the wait for its last stores, and fits a core's own cache with ease.
+constexpr int64_t kMinStagedBytes = 16 << 10, kMaxStagedBytes = 256 << 10;
+// A plane that grows less is no faster for staging, in which reads and writes cannot overlap.
+constexpr int64_t kStagedGrowth = 4;
 
 // One call of a kernel, in bytes.
 struct Transfer {
@@ -46,10 +52,38 @@ struct Transfer {
   }
 };
 
+// For plans that write parts of lines: transposes, and rows that write far more than they read.
+bool StagingPays(const Transfer& transfer, const Planner& planner, const RowPlan& plan) {
+  const int64_t bytes = transfer.target_pixels() * transfer.pixel_bytes();
+  const bool grows = transfer.target_pixels() >= kStagedGrowth * transfer.source_pixels();
+  return (plan.transpose || (grows && !plan.whole_lines)) && planner.strips() == 1 &&
+         planner.rows() <= planner.section_rows() && kMinStagedBytes <= bytes &&
+         bytes <= kMaxStagedBytes;
+}
+
+// Makes each plane in the cache, and streams it from there.
+template <class RunRows>
+void RunStaged(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
+               const FirstTables& tables, int64_t rows, const RunRows& run_rows) {
+  const int64_t source_bytes = transfer.source_pixels() * transfer.pixel_bytes();
+  const int64_t target_bytes = transfer.target_pixels() * transfer.pixel_bytes();
+  RunWorkers(pool, transfer.map.planes, transfer.traffic(), [&](WorkQueue& queue) {
+    const std::unique_ptr<char[]> stage(new char[target_bytes]);
+    for (int64_t plane, end; queue.Take(&plane, &end);) {
+      for (; plane < end; ++plane) {
+        run_rows(RowBatch{tables.strip, tables.section, 0, rows,
+                          transfer.source + plane * source_bytes, stage.get(), source_bytes, 0,
+                          /*streams=*/false});
+        isa.stream_bytes(transfer.target + plane * target_bytes, stage.get(), target_bytes);
+      }
+    }
+  });
+}
+
 // Work items are rows, ordered by strip, section and plane, so a thread rarely needs a new table.
 template <class RunRows>
 void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
-              const Planner& planner, const RunRows& run_rows) {
+              const Planner& planner, bool streams, const RunRows& run_rows) {
   const int64_t planes = transfer.map.planes, strip_items = planes * planner.rows();
   const int64_t source_plane_bytes = transfer.source_pixels() * transfer.pixel_bytes();
   const int64_t target_plane_bytes = transfer.target_pixels() * transfer.pixel_bytes();
@@ -61,6 +95,7 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
     if (try_shuffles) {
       plan->TryShuffles(transfer.lanes(isa), transfer.adds(), transfer.traffic() <= kCacheBytes);
     }
+    plan->FindWholeLines();
     plan->ChooseLookahead(planner.RowPeriod());
   };
   const Element element = transfer.element;
@@ -72,6 +107,9 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
         plan_strip(0, &tables->strip);
         planner.PlanSection(0, std::min(planner.section_rows(), planner.rows()), &tables->section);
       });
+  if (streams && StagingPays(transfer, planner, first->strip)) {
+    return RunStaged(pool, isa, transfer, *first, planner.rows(), run_rows);
+  }
   RunWorkers(pool, planner.strips() * strip_items, transfer.traffic(), [&](WorkQueue& queue) {
     RowPlan later_strip;
     StepList later_section;
@@ -93,9 +131,10 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
         const int64_t section_item = strip_item - first_row * planes;
         const int64_t plane = section_item / rows;
         const int64_t count = std::min(planes * rows - section_item, end - item);
-        run_rows(RowBatch{
-            plan, section, section_item % rows, count, transfer.source + plane * source_plane_bytes,
-            transfer.target + plane * target_plane_bytes, source_plane_bytes, target_plane_bytes});
+        run_rows(RowBatch{plan, section, section_item % rows, count,
+                          transfer.source + plane * source_plane_bytes,
+                          transfer.target + plane * target_plane_bytes, source_plane_bytes,
+                          target_plane_bytes, streams});
         item += count;
       }
     }
@@ -113,7 +152,8 @@ void Run(const ThreadPool& pool, const Isa& isa, Method method, const Transfer& 
   const int64_t values = transfer.map.planes * transfer.map.out_pixels() * pixel_values;
   if (method != Method::kSweep && planner.feasible() &&
       (method != Method::kFastest || planner.Pays(values))) {
-    return RunByRow(pool, isa, transfer, planner, run_rows);
+    const bool streams = method == Method::kStreaming || StreamingPays(transfer.traffic());
+    return RunByRow(pool, isa, transfer, planner, streams, run_rows);
   }
   run_sweep(Sweep(transfer.map, pixel_values));
 }

@@ -110,8 +110,8 @@ Shape Call::ImageShape(const Shape& result) const {
 
 void Call::RunOnCpu(const std::string& backend, int threads, const Buffers& buffers) const {
   const size_t colon = Min(backend.find(':'), backend.size());
-  const auto method =
-      ParseChoice<cpu::Method>("method", backend.substr(colon), {"", ":tables", ":sweep"});
+  const auto method = ParseChoice<cpu::Method>("method", backend.substr(colon),
+                                               {"", ":tables", ":streaming", ":sweep"});
   Run(cpu::CpuKernels(ThreadPerTask(threads), cpu::FindIsa(backend.substr(0, colon)), method),
       buffers);
 }

@@ -182,7 +182,7 @@ class Fuzzer {
     const auto& isas = cpu::SupportedIsas();
     const ThreadPerTask pool(OneIn(4) ? Between(2, 4) : 1);
     const cpu::CpuKernels cpu(pool, *isas[random_() % isas.size()],
-                              static_cast<cpu::Method>(Between(0, 2)));
+                              static_cast<cpu::Method>(Between(0, 3)));
     Memory scratch;
     const auto allocate = [&](int64_t bytes) { return (scratch = Memory(bytes, 0x77)).data(); };
     const cuda::CudaKernels cuda(nullptr, allocate, OneIn(3));

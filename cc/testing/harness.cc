@@ -24,6 +24,7 @@ IMGOPS_EXPORT const char* imgops_plan(int vector_bytes, const int64_t* words, in
                                       const Buffers* buffers) {
   cpu::Isa spy{};
   spy.shuffle_bytes = vector_bytes;
+  spy.stream_bytes = [](char*, const char*, int64_t) {};
   spy.move_rows = [](const cpu::RowBatch& batch, const char*) { NotePlan(batch); };
   spy.sum_rows = [](const cpu::RowBatch& batch, Scalar) {
     NotePlan(batch);

@@ -1,5 +1,6 @@
 """The C++ kernels without TensorFlow: each instruction set, and the CUDA kernels on the host."""
 
+import itertools
 import pathlib
 
 import numpy as np
@@ -100,6 +101,42 @@ def test_axes_longer_than_the_tables(name, case):
         kernel_checks.check(Backend(LIBRARY, name, threads=2), case, dtype)
 
 
+LAST = {"data_format": "NHWC"}
+STREAMED = {
+    "runs of whole lines": Case("im2col", (2, 6, 7, 32), {"ksizes": 3, "pads": 1, **LAST}),
+    "runs of half lines": Case("im2col", (2, 6, 7, 8), {"ksizes": 3, "strides": 2, **LAST}),
+    "long runs": Case("pad_v3", (2, 9, 301, 3), {"paddings": [1, 2, 2, 1], "mode": "edge", **LAST}),
+    "shuffles of whole lines": Case("resize_nearest", (2, 5, 33, 64), {"out_shape": [66, 128]}),
+    "shuffles of some": Case("resize_nearest", (2, 5, 33, 64), {"out_shape": [66, 130]}),
+    "staged shuffles": Case("im2col", (2, 3, 41, 39), {"ksizes": 3, "pads": 1}),
+    "staged transposes": Case("im2col", (2, 3, 100, 230), {"ksizes": 16, "strides": 16}),
+}
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("unaligned", [False, True])
+@pytest.mark.parametrize("kind", STREAMED)
+def test_writing_past_the_caches(isa, unaligned, kind):
+    backend = Backend(LIBRARY, f"{isa}:streaming", threads=2, unaligned=unaligned)
+    for dtype in ("uint8", "float16", "float32", "float64"):
+        kernel_checks.check(backend, STREAMED[kind], dtype)
+
+
+def test_a_cached_plan_serves_only_its_own_call():
+    """These differ in nothing but the one argument, and come round twice."""
+    pads = [{"paddings": [n, 6 - n], "mode": mode} for n in (2, 4) for mode in harness.PAD_MODES]
+    windows = [{"ksizes": 2, "strides": 40, "dilations": n} for n in (1, 2)]
+    rules = [{}, {"align_corners": False}, {"half_pixel_centers": True}]
+    for op, variants in [
+        ("pad_v3", [pad | {"strict": False} for pad in pads]),
+        ("im2col", windows),
+        ("resize_nearest", [{"out_shape": [7, 31], **rule} for rule in rules]),
+    ]:
+        for arguments, dtype in itertools.product(2 * variants, ["uint16", "float16", "float32"]):
+            case = Case(op, (2, 3, 9, 50), arguments)
+            kernel_checks.check(Backend(LIBRARY, f"{ISAS[0]}:tables"), case, dtype)
+
+
 @each_backend
 @pytest.mark.parametrize("dtype", kernel_checks.FLOATS)
 @pytest.mark.parametrize("noise", ["uniform", "gaussian"])
@@ -124,6 +161,7 @@ def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op, 
 def test_the_methods_agree_on_extreme_arguments(op):
     """At sizes that are cut into boxes and bands on the CPU, and that take teams on a GPU."""
     names = ["cuda", "cuda64", f"{ISAS[0]}:tables", *(f"{isa}:sweep" for isa in ISAS)]
+    names.append(f"{ISAS[0]}:streaming")
     backends, rng = [Backend(LIBRARY, name, threads=2) for name in names], np.random.default_rng(0)
     for call in extremes.draw(60, seed=0, ops=[op], megabytes=(0.1, 1)):
         shape = call.result_shape()

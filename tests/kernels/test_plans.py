@@ -36,7 +36,7 @@ PLANS = [
         "lines",
         "lines that add",
     ),
-    ("resize_nearest", (1, 1, 2, 2, 2), {"out_shape": [200] * 3}, "shuffles", "lines that add"),
+    ("resize_nearest", (1, 1, 2, 2, 2), {"out_shape": [160] * 3}, "shuffles", "lines that add"),
 ]
 
 

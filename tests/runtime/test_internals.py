@@ -38,6 +38,12 @@ def test_an_export_traces_anew_and_says_so(tmp_path):
     assert seen[:2] == [False, True]
 
 
+def test_signature():
+    x = tf.zeros([2, 0, 3], "float16")
+    assert type(x) is internals.EagerTensor
+    assert internals.signature(x) == ((2, 0, 3), tf.float16.as_datatype_enum)
+
+
 def test_eagerly():
     def value():
         with internals.eagerly():

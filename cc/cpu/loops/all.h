@@ -11,12 +11,20 @@
 
 namespace imgops::cpu::IMGOPS_ISA {
 
-extern const Isa kIsa = {kName,         kHasShuffle ? kVectorBytes : 0,
-                         MoveRows,      SumRows,
-                         BlendRows,     MoveLines,
-                         SumSweep,      GlimpseRows,
-                         OffsetsGrad,   CropRows,
-                         CropGradBands, AddCropsBands,
-                         DivideBands,   BilinearGradBands};
+extern const Isa kIsa = {kName,
+                         kHasShuffle ? kVectorBytes : 0,
+                         StreamBytes,
+                         MoveRows,
+                         SumRows,
+                         BlendRows,
+                         MoveLines,
+                         SumSweep,
+                         GlimpseRows,
+                         OffsetsGrad,
+                         CropRows,
+                         CropGradBands,
+                         AddCropsBands,
+                         DivideBands,
+                         BilinearGradBands};
 
 }  // namespace imgops::cpu::IMGOPS_ISA

@@ -24,6 +24,7 @@ struct ShuffleLoop {
     const uint8_t* permutation = batch.plan.permutations.data();
     const int64_t* column = shuffles.sources;
     const int load_bytes = batch.plan.load_bytes;
+    const bool streams = StreamsWholeLines<kRows>(batch, rows);
     const char* from[kRows];
     char* to[kRows];
     for (int r = 0; r < kRows; ++r) from[r] = rows[r].source(0), to[r] = rows[r].target;
@@ -38,12 +39,24 @@ struct ShuffleLoop {
         }
       }
       for (int r = 0; r < kRows; ++r) {
+        if (streams) {
+          StoreStreaming(to[r] + step.target, values[r]);
+          continue;
+        }
         StoreUpTo(to[r] + step.target, values[r], step.length);
         Prefetch(to[r], step.target + ahead.target);
       }
     }
   }
 };
+
+// In a run of this length, the part-written lines at its ends hardly count.
+constexpr int64_t kLongRunBytes = 1024;
+
+void StreamBytes(char* to, const char* from, int64_t bytes) {
+  Stream(to, from, bytes);
+  EndStreaming();
+}
 
 void MoveRows(const RowBatch& batch, const char* fill_pattern) {
   const RowPlan& plan = batch.plan;
@@ -63,9 +76,12 @@ void MoveRows(const RowBatch& batch, const char* fill_pattern) {
       group.Add(row);
     } else {
       const char* const from = row.source(0);
+      const bool streams = StreamsWholeLines(batch, &row);
       for (const Step run : runs) {
         if (run.count == 0) {
           Fill(to + run.target, fill, run.length);
+        } else if (streams || (batch.streams && run.length >= kLongRunBytes)) {
+          Stream(to + run.target, from + runs.sources[run.first], run.length);
         } else {
           Copy(to + run.target, from + runs.sources[run.first], run.length);
         }
@@ -73,6 +89,7 @@ void MoveRows(const RowBatch& batch, const char* fill_pattern) {
     }
   });
   group.Finish();
+  if (batch.streams) EndStreaming();
 }
 
 IMGOPS_ISA_END

@@ -27,6 +27,14 @@ struct Row {
   const char* source(int i) const { return plane + sources[i]; }
 };
 
+// A line that is streamed only in part costs more than one that is stored.
+template <int kRows = 1>
+IMGOPS_INLINE bool StreamsWholeLines(const RowBatch& batch, const Row* rows) {
+  uintptr_t starts = 0;
+  for (int r = 0; r < kRows; ++r) starts |= reinterpret_cast<uintptr_t>(rows[r].target);
+  return batch.streams && batch.plan.whole_lines && starts % kLineBytes == 0;
+}
+
 template <class Visitor>
 IMGOPS_INLINE void ForEachRow(const RowBatch& batch, Visitor&& visit) {
   const Steps section(batch.rows);

@@ -34,15 +34,22 @@ struct SourceRows {
 
   IMGOPS_INLINE auto SumVectorDown(int64_t column, int bytes = Wide<T>::kBytes) const {
     return SumDown(column, [&](const char* address) {
-      Prefetch(address, ahead);
+      // A sum's many streams would fill the first cache's queue.
+      Prefetch<kToSecondCache>(address, ahead);
       return Wide<T>::Read(address, bytes);
     });
   }
 };
 
+// Half precision fills only half a vector, and is never streamed.
+template <class T, int kRows = 1>
+IMGOPS_INLINE bool StreamsSums(const RowBatch& batch, const Row* rows) {
+  return Wide<T>::kBytes == kVectorBytes && StreamsWholeLines<kRows>(batch, rows);
+}
+
 template <class T, int kVectors, class Rows>
 IMGOPS_INLINE void SumVectors(const Rows& rows, const int64_t* columns, int count, int64_t offset,
-                              char* to) {
+                              char* to, bool streams) {
   constexpr int kBytes = Wide<T>::kBytes;
   typename Wide<T>::Type totals[kVectors] = {};
   for (int c = 0; c < count; ++c) {
@@ -50,11 +57,15 @@ IMGOPS_INLINE void SumVectors(const Rows& rows, const int64_t* columns, int coun
       totals[i] += rows.SumVectorDown(columns[c] + offset + i * kBytes);
     }
   }
-  for (int i = 0; i < kVectors; ++i) Wide<T>::Write(to + offset + i * kBytes, totals[i]);
+  for (int i = 0; i < kVectors; ++i) {
+    char* const address = to + offset + i * kBytes;
+    streams ? StoreStreaming(address, (Bytes)totals[i]) : Wide<T>::Write(address, totals[i]);
+  }
 }
 
 template <class T, class Rows>
-IMGOPS_INLINE void SumRun(const Rows& rows, const int64_t* columns, const Step run, char* to) {
+IMGOPS_INLINE void SumRun(const Rows& rows, const int64_t* columns, const Step run, char* to,
+                          bool streams) {
   constexpr int kBytes = Wide<T>::kBytes;
   if (run.length < kBytes) {
     const auto read = [](const char* address) {
@@ -69,11 +80,11 @@ IMGOPS_INLINE void SumRun(const Rows& rows, const int64_t* columns, const Step r
   }
   int64_t i = 0;
   for (; i + 4 * kBytes <= run.length; i += 4 * kBytes) {
-    SumVectors<T, 4>(rows, columns, run.count, i, to);
+    SumVectors<T, 4>(rows, columns, run.count, i, to, streams);
   }
   // A last vector overlaps the one before.
   for (; i < run.length; i += kBytes) {
-    SumVectors<T, 1>(rows, columns, run.count, Min(i, run.length - kBytes), to);
+    SumVectors<T, 1>(rows, columns, run.count, Min(i, run.length - kBytes), to, streams);
   }
 }
 
@@ -81,8 +92,9 @@ template <class T, int kCount>
 IMGOPS_OUTLINE void SumRuns(const RowBatch& batch, const Row row) {
   const SourceRows<T, kCount> rows(row, Lookahead(batch, row).source);
   const Steps runs(batch.plan.runs);
+  const bool streams = StreamsSums<T>(batch, &row);
   for (const Step& run : runs) {
-    SumRun<T>(rows, runs.sources + run.first, run, row.target + run.target);
+    SumRun<T>(rows, runs.sources + run.first, run, row.target + run.target, streams);
   }
 }
 
@@ -94,6 +106,7 @@ IMGOPS_OUTLINE void SumShuffles(const RowBatch& batch, const Row* rows) {
   const uint8_t* permutation = batch.plan.permutations.data();
   const int64_t* column = shuffles.sources;
   const int load_bytes = batch.plan.load_bytes;
+  const bool streams = StreamsSums<T, kRows>(batch, rows);
   SourceRows<T, kCount> from[kRows];
   for (int r = 0; r < kRows; ++r) from[r] = {rows[r], ahead.source};
   int64_t loaded_column = -1;
@@ -111,6 +124,10 @@ IMGOPS_OUTLINE void SumShuffles(const RowBatch& batch, const Row* rows) {
       }
     }
     for (int r = 0; r < kRows; ++r) {
+      if (streams) {
+        StoreStreaming(from[r].row.target + step.target, (Bytes)totals[r]);
+        continue;
+      }
       Wide<T>::Write(from[r].row.target + step.target, totals[r], step.length);
       Prefetch(from[r].row.target, step.target + ahead.target);
     }
@@ -159,6 +176,7 @@ void SumRowsOf(const RowBatch& batch) {
 
 void SumRows(const RowBatch& batch, Scalar scalar) {
   VisitScalar(scalar, [&](auto value) { SumRowsOf<decltype(value)>(batch); });
+  if (batch.streams) EndStreaming();
 }
 
 IMGOPS_ISA_END

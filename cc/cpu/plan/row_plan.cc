@@ -96,6 +96,16 @@ void RowPlan::Clear() {
   transpose.reset();
 }
 
+void RowPlan::FindWholeLines() {
+  int64_t edges = 0, end = 0;
+  for (const Step& run : runs.steps) {
+    // Shuffles join the runs that touch.
+    if (shuffles.steps.empty() || run.target != end) edges |= end | run.target;
+    end = run.target + run.length;
+  }
+  whole_lines = (edges | end) % kLineBytes == 0;
+}
+
 void RowPlan::ChooseLookahead(int64_t period) {
   int64_t bytes = 0;
   for (const Step& run : runs.steps) bytes += run.length * std::max(run.count, 1);

@@ -47,6 +47,8 @@ struct Transpose {
 };
 constexpr int kTransposeBlock = 4;
 
+constexpr int64_t kLineBytes = 64;
+
 // As many rows as leave their vectors room in sixteen registers.
 constexpr int kGroupRows = 4;
 
@@ -73,7 +75,11 @@ struct RowPlan {
   // How many rows ahead to prefetch; 0 if a row is too long to wait in the cache.
   int lookahead_rows = 0;
 
+  // Whether its steps write whole cache lines, in a row that begins on one.
+  bool whole_lines = false;
+
   void Clear();
+  void FindWholeLines();
   // Rows that are a multiple of `period` apart lie alike in memory.
   void ChooseLookahead(int64_t period);
   // Fills `shuffles` if that looks faster than the runs.

@@ -326,8 +326,9 @@ Sweep::Sweep(const IndexMap& map, int64_t pixel_values) {
   if (pixel_values > 1) axes_.push_back(Axis::Identity(pixel_values));
   while (map.planes * axes_[0].out_stride >> depth_ > kWorkValues) ++depth_;
 
+  if (plane_values == 0) return;  // a pad of nothing, which has no bands
   // Where pixels have many readers, bands are smaller, but never so small as to shorten lines.
-  const int64_t readers = CeilDiv(map.out_pixels(), map.image_pixels());
+  const int64_t readers = Max<int64_t>(CeilDiv(map.out_pixels(), map.image_pixels()), 1);
   const int64_t band_values = Max(kWorkValues / readers, Min(plane_values, 4 * kBoxValues));
   while (axes_[band_axis_].image_stride > band_values) outer_slices_ *= axes_[band_axis_++].in;
   thickness_ = band_values / axes_[band_axis_].image_stride;

@@ -60,7 +60,7 @@ class Sweep {
   std::vector<Axis> axes_;  // with the planes and the channels
   int depth_ = 0;
   size_t band_axis_ = 0;
-  int64_t thickness_, bands_per_slice_, outer_slices_ = 1;
+  int64_t thickness_ = 1, bands_per_slice_ = 0, outer_slices_ = 1;
 };
 
 }  // namespace imgops::cpu

@@ -48,4 +48,9 @@ IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
   return Load<V>(&values);
 }
 
+IMGOPS_INLINE void StoreStreaming(char* address, Bytes value) {
+  _mm256_stream_si256(reinterpret_cast<__m256i*>(address), (__m256i)value);
+}
+IMGOPS_INLINE void EndStreaming() { _mm_sfence(); }
+
 IMGOPS_ISA_END

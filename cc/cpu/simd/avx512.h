@@ -51,4 +51,9 @@ IMGOPS_INLINE void CopyPart(char* to, const char* from, int64_t bytes) {
   StorePart(to, LoadPart<Bytes>(from, bytes), bytes);
 }
 
+IMGOPS_INLINE void StoreStreaming(char* address, Bytes value) {
+  _mm512_stream_si512(reinterpret_cast<__m512i*>(address), (__m512i)value);
+}
+IMGOPS_INLINE void EndStreaming() { _mm_sfence(); }
+
 IMGOPS_ISA_END

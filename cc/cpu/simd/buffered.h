@@ -12,4 +12,7 @@ IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
   return Load<V>(buffer);
 }
 
+IMGOPS_INLINE void StoreStreaming(char* address, Bytes value) { Store(address, value); }
+IMGOPS_INLINE void EndStreaming() {}
+
 IMGOPS_ISA_END

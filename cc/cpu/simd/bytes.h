@@ -2,10 +2,13 @@
 //
 //   Shuffle(kept, from, permutation)   from[permutation[i]], or kept[i] for kKeepByte
 //   LoadPart, StorePart, CopyPart      less than a vector, touching no byte beyond it
+//   StoreStreaming                     to an aligned address, past the caches if it can
+//   EndStreaming                       lets other threads see those stores
 //   WidenHalves, NarrowHalves          float16 to float32 and back
 //   WidenWords                         16 bits to 32
 #pragma once
 
+#include "cc/cpu/plan/row_plan.h"
 #include "cc/cpu/simd/target.h"
 #include IMGOPS_ISA_PRIMITIVES
 
@@ -14,9 +17,12 @@ IMGOPS_ISA_BEGIN
 // How far ahead to prefetch within a long row.
 constexpr int64_t kPrefetchBytes = 2048;
 
-// The address need not be valid.
+// The address need not be valid. The levels are those of __builtin_prefetch.
+constexpr int kToFirstCache = 3, kToSecondCache = 2;
+template <int kLevel = kToFirstCache>
 IMGOPS_INLINE void Prefetch(const char* address, int64_t offset) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + offset));
+  const uintptr_t later = reinterpret_cast<uintptr_t>(address) + offset;
+  __builtin_prefetch(reinterpret_cast<const void*>(later), /*write=*/0, kLevel);
 }
 
 // Prefetches the source `ahead` bytes further on.
@@ -29,6 +35,15 @@ IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes, int64_t ahead
     Prefetch(to + i, kPrefetchBytes);
   }
   Store(to + last, Load(from + last));
+}
+
+// A copy that spares the memory reading each line that is to be overwritten.
+IMGOPS_INLINE void Stream(char* to, const char* from, int64_t bytes) {
+  const int64_t head = Min<int64_t>(-reinterpret_cast<uintptr_t>(to) % kLineBytes, bytes);
+  const int64_t tail = bytes - (bytes - head) % kLineBytes;
+  if (head > 0) Copy(to, from, head);
+  for (int64_t i = head; i < tail; i += kVectorBytes) StoreStreaming(to + i, Load(from + i));
+  if (tail < bytes) Copy(to + tail, from + tail, bytes - tail);
 }
 
 IMGOPS_INLINE void Fill(char* to, Bytes pattern, int64_t bytes) {
