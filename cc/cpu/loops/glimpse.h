@@ -22,9 +22,13 @@ IMGOPS_INLINE void CopyGlimpse(const PlaneView<T> view, Span rows, int64_t width
   const Span across = Span{0, width}.Inside(view.left, view.width);
   const Span down = rows.Inside(view.top, across.size() > 0 ? view.height : 0);
   for (int64_t row = down.begin; row < down.end; ++row) {
-    Copy(reinterpret_cast<char*>(glimpse + row * width + across.begin),
-         reinterpret_cast<const char*>(view.Address(row, across.begin)), across.size() * sizeof(T),
-         kRowsAhead * view.width * sizeof(T));
+    const char* const from = reinterpret_cast<const char*>(view.Address(row, across.begin));
+    const int64_t bytes = across.size() * sizeof(T), ahead = kRowsAhead * view.width * sizeof(T);
+    Copy<kToSecondCache>(reinterpret_cast<char*>(glimpse + row * width + across.begin), from, bytes,
+                         ahead);
+    if (bytes < kLineBytes) continue;
+    Prefetch<kToSecondCache>(from + bytes - kLineBytes, ahead);
+    Prefetch<kToSecondCache>(from + bytes - 1, ahead);
   }
   if (down.size() == rows.size() && across.size() == width) return;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
@@ -37,16 +41,16 @@ IMGOPS_INLINE void CopyGlimpse(const PlaneView<T> view, Span rows, int64_t width
 // Glimpses lie at random, where the processor's own prefetching cannot find them.
 template <class T>
 IMGOPS_INLINE void PrefetchGlimpse(const PlaneView<T> view, int64_t height, int64_t width) {
-  constexpr int64_t kLineValues = 64 / sizeof(T), kMaxLines = 64;
+  constexpr int64_t kLineValues = kLineBytes / sizeof(T), kMaxLines = 64;
   const Span rows = Span{0, height}.Inside(view.top, view.height);
   const Span columns = Span{0, width}.Inside(view.left, view.width);
   if (columns.size() == 0) return;
   for (int64_t row = rows.begin, lines = 0; row < rows.end && lines < kMaxLines; ++row) {
     for (int64_t i = columns.begin; i < columns.end && lines < kMaxLines;
          i += kLineValues, ++lines) {
-      __builtin_prefetch(view.Address(row, i));
+      __builtin_prefetch(view.Address(row, i), /*write=*/0, kToSecondCache);
     }
-    __builtin_prefetch(view.Address(row, columns.end - 1));
+    __builtin_prefetch(view.Address(row, columns.end - 1), /*write=*/0, kToSecondCache);
   }
 }
 

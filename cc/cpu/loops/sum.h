@@ -34,7 +34,6 @@ struct SourceRows {
 
   IMGOPS_INLINE auto SumVectorDown(int64_t column, int bytes = Wide<T>::kBytes) const {
     return SumDown(column, [&](const char* address) {
-      // A sum's many streams would fill the first cache's queue.
       Prefetch<kToSecondCache>(address, ahead);
       return Wide<T>::Read(address, bytes);
     });

@@ -39,7 +39,8 @@ IMGOPS_INLINE void PrefetchMatrix(const char* matrix, int64_t rows, int64_t pitc
                                   int64_t row_bytes, int64_t ahead) {
   for (int64_t row = 0; row < rows; ++row) {
     // The line before is the end of an earlier row's.
-    for (int64_t i = row_bytes - 1; i >= 0; i -= 64) Prefetch(matrix + row * pitch + i, ahead);
+    for (int64_t i = row_bytes - 1; i >= 0; i -= kLineBytes)
+      Prefetch(matrix + row * pitch + i, ahead);
   }
 }
 

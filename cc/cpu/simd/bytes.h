@@ -17,8 +17,11 @@ IMGOPS_ISA_BEGIN
 // How far ahead to prefetch within a long row.
 constexpr int64_t kPrefetchBytes = 2048;
 
-// The address need not be valid. The levels are those of __builtin_prefetch.
+// The levels of __builtin_prefetch. The second can await more lines at once, which suits reads
+// that are scattered or come in many streams.
 constexpr int kToFirstCache = 3, kToSecondCache = 2;
+
+// The address need not be valid.
 template <int kLevel = kToFirstCache>
 IMGOPS_INLINE void Prefetch(const char* address, int64_t offset) {
   const uintptr_t later = reinterpret_cast<uintptr_t>(address) + offset;
@@ -26,12 +29,13 @@ IMGOPS_INLINE void Prefetch(const char* address, int64_t offset) {
 }
 
 // Prefetches the source `ahead` bytes further on.
+template <int kLevel = kToFirstCache>
 IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes, int64_t ahead = kPrefetchBytes) {
   if (bytes < kVectorBytes) return CopyPart(to, from, bytes);
   const int64_t last = bytes - kVectorBytes;
   for (int64_t i = 0; i < last; i += kVectorBytes) {
     Store(to + i, Load(from + i));
-    Prefetch(from + i, ahead);
+    Prefetch<kLevel>(from + i, ahead);
     Prefetch(to + i, kPrefetchBytes);
   }
   Store(to + last, Load(from + last));
