@@ -15,6 +15,7 @@ from benchmarks import extremes, rows, tensorflow_peers, timing
 _COUNT = flags.DEFINE_integer("count", 600, "How many calls to draw.")
 _SEED = flags.DEFINE_integer("seed", 0, "Chooses them.")
 _SHOWN = flags.DEFINE_integer("shown", 10, "How many of the costliest rows to print.")
+_OPS = flags.DEFINE_list("ops", list(extremes.OPS), "The operators to draw from.")
 LIMIT = 5
 BURST_SECONDS = 0.025
 # Each row's label, and its ns of processor time per byte.
@@ -90,7 +91,7 @@ def show(title: str, costs: Costs, usual: float) -> None:
 
 def main(_: list[str]) -> None:
     timing.keep_pages()
-    drawn = extremes.draw(_COUNT.value, _SEED.value)
+    drawn = extremes.draw(_COUNT.value, _SEED.value, _OPS.value)
     groups = [rows.STANDARD, extremes.KNOWN, drawn]
     standard, known, costs = timing.in_fresh_processes(measure, groups)
     usual = statistics.median(cost for _, cost in standard)
@@ -98,12 +99,12 @@ def main(_: list[str]) -> None:
     show("a known kind", known, usual)
     costs.sort(key=lambda row: -row[1])
     show("the costliest", costs[: _SHOWN.value], usual)
-    median, most = np.percentile([cost / usual for _, cost in costs], [50, 95])
-    over = sum(cost > LIMIT * usual for _, cost in costs)
-    print(
-        f"\nOf {len(costs)} rows, {over} cost over {LIMIT} times the usual. "
-        f"The median is {median:.1f}, and the 95th percentile {most:.1f}."
-    )
+    print("\n| operator | rows | median | 95th percentile | worst | over the limit |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for op in _OPS.value:
+        own = np.array([cost / usual for label, cost in costs if label.startswith(op)])
+        figures = " | ".join(f"{figure:.1f}" for figure in np.percentile(own, [50, 95, 100]))
+        print(f"| {op} | {len(own)} | {figures} | {sum(own > LIMIT)} |")
 
 
 if __name__ == "__main__":

@@ -128,6 +128,8 @@ class PlacedGlimpse {
         y_(Place<Index>(map, map.y, offsets[2 * index])),
         x_(Place<Index>(map, map.x, offsets[2 * index + 1])) {}
 
+  IMGOPS_INLINE Index left() const { return x_.start; }
+
   // The image's plane as the glimpse sees it.
   template <class T>
   IMGOPS_INLINE View<T, Index> OfImage(const T* images, Index image, Index plane,

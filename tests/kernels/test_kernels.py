@@ -101,6 +101,24 @@ def test_axes_longer_than_the_tables(name, case):
         kernel_checks.check(Backend(LIBRARY, name, threads=2), case, dtype)
 
 
+@each_backend
+@pytest.mark.parametrize("kind", ["crops", "nearest", "bilinear"])
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [((2, 70, 5, 6), [2, 3]), ((1, 35, 90, 4), [70, 2]), ((1, 9, 700, 60), [300, 1])],
+)
+def test_narrow_boxes_through_many_planes(name, kind, shape, size):
+    places = np.random.default_rng(0).uniform(-0.3, 1.2, (shape[0], 6, 2)) * shape[2:]
+    arguments = {"size": size, "data_format": "NCHW"}
+    if kind == "crops":
+        case = Case("extract_crops", shape, {"corners": places.astype(int), **arguments})
+    else:
+        arguments |= {"offsets": np.round(places * 4) / 4, "interpolation": kind, **PIXELS}
+        case = Case("extract_glimpse", shape, arguments)
+    for dtype in ("float16", "float32"):
+        kernel_checks.check(Backend(LIBRARY, name, threads=2), case, dtype)
+
+
 LAST = {"data_format": "NHWC"}
 STREAMED = {
     "runs of whole lines": Case("im2col", (2, 6, 7, 32), {"ksizes": 3, "pads": 1, **LAST}),

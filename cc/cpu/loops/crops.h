@@ -5,17 +5,35 @@
 #include <utility>
 
 #include "cc/cpu/isa.h"
+#include "cc/cpu/loops/points.h"
 #include "cc/cpu/simd/wide.h"
 
 IMGOPS_ISA_BEGIN
 
 // Crops lie at random, so rows this far on are prefetched.
 constexpr int kCropRowsAhead = 4;
+// The sums of a group of planes stay in the second cache.
+constexpr int64_t kGroupValues = 128 << 10;
+
+template <class T>
+void NarrowCropsOf(const CropInputs& in, Span rows, Bytes fill, T* crops) {
+  const CropMap& map = in.map;
+  const int64_t values = map.planes * map.crop_pixels() * map.channels;
+  ForEachNarrowBox(rows, map.size[0] * map.size[1], map.planes, [&](int64_t crop, Span planes) {
+    CopyNarrowCrop(map, AtCorners{in.corners}(map, crop), planes, static_cast<const T*>(in.values),
+                   fill, crops + crop * values);
+  });
+}
 
 void CropRows(const CropInputs& in, int64_t begin, int64_t end, const char* fill_pattern,
               void* crops) {
   const CropMap& map = in.map;
   const Bytes fill = Load(fill_pattern);
+  if (IsNarrow(map)) {
+    return VisitScalar(in.scalar, [&](auto value) {
+      NarrowCropsOf(in, {begin, end}, Load(fill_pattern), static_cast<decltype(value)*>(crops));
+    });
+  }
   const int64_t pixel = map.channels * Element{in.scalar}.bytes();
   const int64_t image_row = map.in[2] * pixel, row = map.size[2] * pixel;
   const int64_t height = map.size[1], crop_rows = map.planes * map.size[0] * height;
@@ -75,37 +93,50 @@ IMGOPS_INLINE void ForEachSharedRow(const CropMap& map, const Band& band, Visito
   }
 }
 
-// Calls `visit(band, plane, values)` for items that count the planes of each band.
+// Calls `visit(band, planes, values)` for items that count the planes of each band, with up to
+// `group` planes at once.
 template <class T, class Visitor>
-IMGOPS_INLINE void ForEachBand(const BandRange& range, void* images, Visitor&& visit) {
+IMGOPS_INLINE void ForEachBand(const BandRange& range, int64_t group, void* images,
+                               Visitor&& visit) {
   const CropMap& map = range.map;
-  for (int64_t item = range.begin, number = item / map.planes; item < range.end; ++number) {
-    const Band band = range.bands[number];
-    for (int64_t plane = item - number * map.planes; plane < map.planes && item < range.end;
-         ++plane, ++item) {
-      const int64_t pixel =
-          (band.image * map.planes + plane) * map.image_pixels() + band.first_pixel;
-      visit(band, plane, static_cast<T*>(images) + pixel * map.channels);
-    }
-  }
+  ForEachBlock({range.begin, range.end}, map.planes,
+               [&](int64_t number, Span planes) __attribute__((always_inline)) {
+                 const Band band = range.bands[number];
+                 for (int64_t plane = planes.begin; plane < planes.end; plane += group) {
+                   const int64_t pixel =
+                       (band.image * map.planes + plane) * map.image_pixels() + band.first_pixel;
+                   visit(band, Span{plane, Min(plane + group, planes.end)},
+                         static_cast<T*>(images) + pixel * map.channels);
+                 }
+               });
 }
 
-// Writes each band as the sums that `add(band, plane, sums)` makes from zero.
+// Writes each band as the sums that `add(band, planes, sums, plane_values)` makes from zero. Only
+// narrow crops get more than one plane at once.
 template <class T, class Adder>
-IMGOPS_INLINE void SumBands(const BandRange& range, void* images, Adder&& add) {
-  constexpr bool kNarrow = !std::is_floating_point_v<T>;
-  const int64_t channels = range.map.channels;
-  const std::unique_ptr<float[]> buffer(kNarrow ? new float[range.bands.most_pixels() * channels]
-                                                : nullptr);
-  ForEachBand<T>(range, images, [&](const Band& band, int64_t plane, T* to) {
-    const int64_t total = band.pixels * channels;
-    if (!kNarrow || band.first == band.last) memset(static_cast<void*>(to), 0, total * sizeof(T));
-    if constexpr (!kNarrow) {
-      add(band, plane, to);
+IMGOPS_INLINE void SumBands(const BandRange& range, bool narrow, void* images, Adder&& add) {
+  constexpr bool kHalf = !std::is_floating_point_v<T>;
+  const CropMap& map = range.map;
+  const int64_t plane_values = map.image_pixels() * map.channels;
+  const int64_t most_values = range.bands.most_pixels() * map.channels;
+  const int64_t group = narrow ? Clamp<int64_t>(kGroupValues / most_values, 1, map.planes) : 1;
+  const std::unique_ptr<float[]> buffer(kHalf ? new float[group * most_values] : nullptr);
+  ForEachBand<T>(range, group, images, [&](const Band& band, Span planes, T* to) {
+    const int64_t total = band.pixels * map.channels;
+    // The planes of a small image are adjacent.
+    const int64_t pieces = total == plane_values ? 1 : planes.size();
+    const int64_t piece_values = total * planes.size() / pieces;
+    for (int64_t i = 0; i < pieces && (!kHalf || band.first == band.last); ++i) {
+      memset(static_cast<void*>(to + i * plane_values), 0, piece_values * sizeof(T));
+    }
+    if constexpr (!kHalf) {
+      add(band, planes, to, plane_values);
     } else if (band.first != band.last) {
-      memset(buffer.get(), 0, total * sizeof(float));
-      add(band, plane, buffer.get());
-      NarrowValues(to, buffer.get(), total);
+      memset(buffer.get(), 0, total * planes.size() * sizeof(float));
+      add(band, planes, buffer.get(), total);
+      for (int64_t i = 0; i < pieces; ++i) {
+        NarrowValues(to + i * plane_values, buffer.get() + i * total, piece_values);
+      }
     }
   });
 }
@@ -113,13 +144,29 @@ IMGOPS_INLINE void SumBands(const BandRange& range, void* images, Adder&& add) {
 template <class T>
 void CropGradBandsOf(const BandRange& range, const T* crops, void* images) {
   const CropMap& map = range.map;
-  const int64_t channels = map.channels, plane_values = map.crop_pixels() * channels;
-  SumBands<T>(range, images, [&](const Band& band, int64_t plane, Accumulator<T>* sums) {
-    ForEachSharedRow(map, band, [&](int64_t crop, int64_t to, int64_t from, int64_t pixels) {
-      const T* const values = crops + (crop * map.planes + plane) * plane_values;
-      AddValues(sums + to * channels, values + from * channels, pixels * channels);
-    });
-  });
+  const int64_t channels = map.channels, crop_values = map.crop_pixels() * channels;
+  const bool narrow = IsNarrow(map);
+  const auto add = [&](const Band& band, Span planes, Accumulator<T>* sums, int64_t plane_values) {
+    const auto values_of = [&](int64_t crop) {
+      return crops + (crop * map.planes + planes.begin) * crop_values;
+    };
+    if (!narrow) {
+      return ForEachSharedRow(
+          map, band, [&](int64_t crop, int64_t to, int64_t from, int64_t pixels) {
+            AddValues(sums + to * channels, values_of(crop) + from * channels, pixels * channels);
+          });
+    }
+    for (const PlacedCrop& crop : band) {
+      const Box box = Overlap(map, band, crop);
+      if (box.empty()) continue;
+      const T* const values = values_of(crop.crop);
+      const int64_t first = band.first_pixel * channels;
+      ForEachPointOfCrop(
+          map, crop.position, box, planes.size(), plane_values,
+          [=](int64_t to, int64_t from) { sums[to - first] += Widen(values[from]); });
+    }
+  };
+  SumBands<T>(range, narrow, images, add);
 }
 
 void CropGradBands(const BandRange& range, const CropInputs& in, void* images) {
@@ -151,9 +198,10 @@ template <class T>
 void AddCropsBandsOf(const BandRange& range, const T* crops, const T* weights, void* images) {
   const CropMap& map = range.map;
   WithChannels(map.channels, [&](auto channels) {
-    ForEachBand<T>(range, images, [&](const Band& band, int64_t plane, T* sums) {
+    ForEachBand<T>(range, 1, images, [&](const Band& band, Span plane, T* sums) {
       ForEachSharedRow(map, band, [&](int64_t crop, int64_t to, int64_t from, int64_t pixels) {
-        const T* const values = crops + (crop * map.planes + plane) * map.crop_pixels() * channels;
+        const T* const values =
+            crops + (crop * map.planes + plane.begin) * map.crop_pixels() * channels;
         AddWeighted(sums + to * channels, values + from * channels, weights + from, pixels,
                     channels);
       });
@@ -174,8 +222,8 @@ void DivideBandsOf(const BandRange& range, const T* weights, void* images) {
   const std::unique_ptr<T[]> buffer(new T[range.bands.most_pixels()]);
   T* const cover = buffer.get();
   bool is_first = true;
-  ForEachBand<T>(range, images, [&](const Band& band, int64_t plane, T* values) {
-    if (std::exchange(is_first, false) || plane == 0) {
+  ForEachBand<T>(range, 1, images, [&](const Band& band, Span plane, T* values) {
+    if (std::exchange(is_first, false) || plane.begin == 0) {
       memset(cover, 0, band.pixels * sizeof(T));
       ForEachSharedRow(range.map, band, [&](int64_t, int64_t to, int64_t from, int64_t pixels) {
         AddValues(cover + to, weights + from, pixels);

@@ -85,9 +85,37 @@ void GlimpseRowsOf(const GlimpseInputs& in, Span range, T* glimpses) {
   });
 }
 
+template <class T>
+void NarrowGlimpsesOf(const GlimpseInputs& in, Span range, T* glimpses) {
+  const GlimpseMap& map = in.map;
+  const AtOffsets place{map, in.offsets};
+  const CropMap crops = place.AsCrops();
+  const T* const images = static_cast<const T*>(in.image);
+  const int64_t height = map.y.size, width = map.glimpse_row(), values = height * width;
+  ForEachNarrowBox(range, height, map.planes, [&](int64_t index, Span planes) {
+    const PlacedGlimpse<int64_t> glimpse(map, in.offsets, index);
+    const int64_t image = index / map.glimpses, first = index * map.planes;
+    const PlaneView<T> view = glimpse.OfImage(images, image, planes.begin, in.seed);
+    if (!SeesNoNoise(map, view)) {
+      GlimpseRowsOf(in, {(first + planes.begin) * height, (first + planes.end) * height}, glimpses);
+    } else if (!map.bilinear) {
+      CopyNarrowCrop(crops, {image, {0, view.top, glimpse.left()}}, planes, images, Bytes{},
+                     glimpses + first * values);
+    } else if constexpr (!std::is_integral_v<T>) {
+      T* const to = glimpses + (first + planes.begin) * values;
+      Fill(reinterpret_cast<char*>(to), Bytes{}, planes.size() * values * sizeof(T));
+      BlendPoints(view, glimpse.Weights<Accumulator<T>>(),
+                  {planes.size(), view.height * view.width, values}, {0, height}, {0, width}, width,
+                  [=](int64_t offset, Accumulator<T> value) { to[offset] = Narrow<T>(value); });
+    }
+  });
+}
+
 void GlimpseRows(const GlimpseInputs& in, int64_t begin, int64_t end, void* glimpses) {
   VisitScalar(in.scalar, [&](auto value) {
-    GlimpseRowsOf(in, {begin, end}, static_cast<decltype(value)*>(glimpses));
+    using T = decltype(value);
+    const bool narrow = IsNarrow(in.map.planes, in.map.y.size, in.map.glimpse_row());
+    (narrow ? NarrowGlimpsesOf<T> : GlimpseRowsOf<T>)(in, {begin, end}, static_cast<T*>(glimpses));
   });
 }
 

@@ -12,21 +12,33 @@ constexpr int64_t kBufferValues = 4096;
 template <class T>
 void BilinearGradBandsOf(const BandRange& range, const GlimpseInputs& in, void* images) {
   const int64_t channels = in.map.channels, width = in.map.image_row();
-  SumBands<T>(range, images, [&](const Band& band, int64_t plane, Accumulator<T>* sums) {
-    const int64_t first = band.first_pixel * channels;
-    const auto add = [=](int64_t row, int64_t column, auto values, int count) {
-      Accumulator<T>* const to = sums + (row * width + column - first);
-      WriteValues(to, ReadValues(to, count) + values, count);
-    };
-    for (const PlacedCrop& crop : band) {
-      const Box box = Overlap(range.map, band, crop);
-      if (box.empty()) continue;
-      const PlacedGlimpse<int64_t> glimpse(in.map, in.offsets, crop.crop);
-      BlendArea(glimpse.FromImage(static_cast<const T*>(in.glimpses), plane),
-                glimpse.Weights<Accumulator<T>>().Flipped(), {box.low[1], box.high[1]},
-                {box.low[2] * channels, box.high[2] * channels}, add);
-    }
-  });
+  const bool narrow = IsNarrow(in.map.planes, in.map.y.size, in.map.glimpse_row());
+  SumBands<T>(range, narrow, images,
+              [&](const Band& band, Span planes, Accumulator<T>* sums, int64_t plane_values) {
+                const int64_t first = band.first_pixel * channels;
+                const auto add = [=](int64_t row, int64_t column, auto values, int count) {
+                  Accumulator<T>* const to = sums + (row * width + column - first);
+                  WriteValues(to, ReadValues(to, count) + values, count);
+                };
+                for (const PlacedCrop& crop : band) {
+                  const Box box = Overlap(range.map, band, crop);
+                  if (box.empty()) continue;
+                  const PlacedGlimpse<int64_t> glimpse(in.map, in.offsets, crop.crop);
+                  const PlaneView<T> view =
+                      glimpse.FromImage(static_cast<const T*>(in.glimpses), planes.begin);
+                  const auto weights = glimpse.Weights<Accumulator<T>>().Flipped();
+                  const Span rows{box.low[1], box.high[1]},
+                      columns{box.low[2] * channels, box.high[2] * channels};
+                  if (narrow) {
+                    BlendPoints(
+                        view, weights, {planes.size(), view.height * view.width, plane_values},
+                        rows, columns, width,
+                        [=](int64_t to, Accumulator<T> value) { sums[to - first] += value; });
+                  } else {
+                    BlendArea(view, weights, rows, columns, add);
+                  }
+                }
+              });
 }
 
 void BilinearGradBands(const BandRange& range, const GlimpseInputs& in, void* images) {
@@ -42,6 +54,18 @@ float OffsetGrad(const GlimpseInputs& in, int64_t index, int axis) {
   const PlacedGlimpse<int64_t> glimpse(map, in.offsets, index);
   const Neighbours<Real> neighbours = glimpse.Weights<Real>(axis == 0, axis == 1);
   const int64_t width = map.planes > 0 ? map.glimpse_row() : 0;
+  if (width > 0 && IsNarrow(map.planes, map.y.size, width)) {
+    const PlaneView<T> view =
+        glimpse.OfImage(static_cast<const T*>(in.image), index / map.glimpses, 0, in.seed);
+    if (SeesNoNoise(map, view)) {
+      const T* const grad = glimpse.FromImage(static_cast<const T*>(in.glimpses), 0).plane;
+      double total = 0;
+      BlendPoints(view, neighbours, {map.planes, view.height * view.width, map.y.size * width},
+                  {0, map.y.size}, {0, width}, width,
+                  [&](int64_t at, Real slope) { total += Widen(grad[at]) * slope; });
+      return static_cast<float>(total);
+    }
+  }
   Real sums[kBufferValues], total = 0;
   for (int64_t column = 0; column < width; column += kBufferValues) {
     const Span columns{column, Min(column + kBufferValues, width)};
