@@ -81,9 +81,10 @@ void RunStaged(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
 }
 
 // Work items are rows, ordered by strip, section and plane, so a thread rarely needs a new table.
+// Returns false, with nothing done, if the tables turn out not to pay.
 template <class RunRows>
-void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
-              const Planner& planner, bool streams, const RunRows& run_rows) {
+bool RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
+              const Planner& planner, Method method, const RunRows& run_rows) {
   const int64_t planes = transfer.map.planes, strip_items = planes * planner.rows();
   const int64_t source_plane_bytes = transfer.source_pixels() * transfer.pixel_bytes();
   const int64_t target_plane_bytes = transfer.target_pixels() * transfer.pixel_bytes();
@@ -95,7 +96,7 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
     if (try_shuffles) {
       plan->TryShuffles(transfer.lanes(isa), transfer.adds(), transfer.traffic() <= kCacheBytes);
     }
-    plan->FindWholeLines();
+    plan->MeasureRuns();
     plan->ChooseLookahead(planner.RowPeriod());
   };
   const Element element = transfer.element;
@@ -107,8 +108,13 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
         plan_strip(0, &tables->strip);
         planner.PlanSection(0, std::min(planner.section_rows(), planner.rows()), &tables->section);
       });
+  // A sum's method must not depend on the plan, which depends on the instruction set.
+  if (method == Method::kFastest && transfer.gathers() && first->strip.MovesSingleWords())
+    return false;
+  const bool streams = method == Method::kStreaming || StreamingPays(transfer.traffic());
   if (streams && StagingPays(transfer, planner, first->strip)) {
-    return RunStaged(pool, isa, transfer, *first, planner.rows(), run_rows);
+    RunStaged(pool, isa, transfer, *first, planner.rows(), run_rows);
+    return true;
   }
   RunWorkers(pool, planner.strips() * strip_items, transfer.traffic(), [&](WorkQueue& queue) {
     RowPlan later_strip;
@@ -139,6 +145,7 @@ void RunByRow(const ThreadPool& pool, const Isa& isa, const Transfer& transfer,
       }
     }
   });
+  return true;
 }
 
 // Runs the transfer by tables if they pay, and else hands a Sweep to `run_sweep`.
@@ -150,11 +157,9 @@ void Run(const ThreadPool& pool, const Isa& isa, Method method, const Transfer& 
   const Planner planner(transfer.map, transfer.element.bytes(), transfer.direction);
   const int64_t pixel_values = transfer.pixel_bytes() / transfer.value_bytes();
   const int64_t values = transfer.map.planes * transfer.map.out_pixels() * pixel_values;
-  if (method != Method::kSweep && planner.feasible() &&
-      (method != Method::kFastest || planner.Pays(values))) {
-    const bool streams = method == Method::kStreaming || StreamingPays(transfer.traffic());
-    return RunByRow(pool, isa, transfer, planner, streams, run_rows);
-  }
+  const bool tries_tables = method != Method::kSweep && planner.feasible() &&
+                            (method != Method::kFastest || planner.Pays(values));
+  if (tries_tables && RunByRow(pool, isa, transfer, planner, method, run_rows)) return;
   run_sweep(Sweep(transfer.map, pixel_values));
 }
 

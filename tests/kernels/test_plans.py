@@ -20,6 +20,13 @@ PLANS = [
     ("im2col", (1, 56, 56, 64), {"ksizes": 3, **LAST}, "runs", "runs that add"),
     ("im2col", (1, 3, 224, 224), {"ksizes": 7, "strides": 2}, "shuffles", "shuffles that add"),
     ("im2col", (1, 3, 224, 224), {"ksizes": 16, "strides": 16}, "transpose", "transpose"),
+    (
+        "im2col",
+        (64, 4, 1641, 1),
+        {"ksizes": [279, 1], "strides": 63, "pads": [7, 0]},
+        "lines",
+        "shuffles that add",
+    ),
     ("pad_v3", (2, 2), {"paddings": [1, 1]}, "lines", "lines that add"),
     (
         "pad_v3",

@@ -115,7 +115,7 @@ IMGOPS_INLINE void BlendPoints(const PlaneView<T>& view,
                    ForEachPoint(planes, {down.size(), view.width, row_values}, across.size(),
                                 [&](int64_t from, int64_t to) __attribute__((always_inline)) {
                                   const auto read = [&](int64_t distance) {
-                                    return Widen(plane[source + from + distance]);
+                                    return ReadValue(plane + (source + from + distance));
                                   };
                                   use(target + to, terms.Blend(terms.used, read));
                                 });

@@ -163,7 +163,7 @@ void CropGradBandsOf(const BandRange& range, const T* crops, void* images) {
       const int64_t first = band.first_pixel * channels;
       ForEachPointOfCrop(
           map, crop.position, box, planes.size(), plane_values,
-          [=](int64_t to, int64_t from) { sums[to - first] += Widen(values[from]); });
+          [=](int64_t to, int64_t from) { sums[to - first] += ReadValue(values + from); });
     }
   };
   SumBands<T>(range, narrow, images, add);

@@ -106,7 +106,7 @@ void NarrowGlimpsesOf(const GlimpseInputs& in, Span range, T* glimpses) {
       Fill(reinterpret_cast<char*>(to), Bytes{}, planes.size() * values * sizeof(T));
       BlendPoints(view, glimpse.Weights<Accumulator<T>>(),
                   {planes.size(), view.height * view.width, values}, {0, height}, {0, width}, width,
-                  [=](int64_t offset, Accumulator<T> value) { to[offset] = Narrow<T>(value); });
+                  [=](int64_t offset, Accumulator<T> value) { WriteValue(to + offset, value); });
     }
   });
 }

@@ -62,7 +62,7 @@ float OffsetGrad(const GlimpseInputs& in, int64_t index, int axis) {
       double total = 0;
       BlendPoints(view, neighbours, {map.planes, view.height * view.width, map.y.size * width},
                   {0, map.y.size}, {0, width}, width,
-                  [&](int64_t at, Real slope) { total += Widen(grad[at]) * slope; });
+                  [&](int64_t at, Real slope) { total += ReadValue(grad + at) * slope; });
       return static_cast<float>(total);
     }
   }

@@ -80,12 +80,6 @@ void MoveLines(const Lines& lines, int word_bytes, const char* image, const char
   move(lines, image, fill_pattern, result);
 }
 
-template <class T>
-IMGOPS_INLINE Accumulator<T> ReadValue(const T* address) {
-  if constexpr (std::is_same_v<T, Half>) return WidenHalves(Halves{} + address->bits)[0];
-  return Widen(*address);
-}
-
 // The sum of a line, in an order that is the same at any vector width.
 template <class T>
 IMGOPS_INLINE Accumulator<T> Total(const T* values, int64_t step, int64_t count) {

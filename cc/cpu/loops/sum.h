@@ -68,12 +68,12 @@ IMGOPS_INLINE void SumRun(const Rows& rows, const int64_t* columns, const Step r
   constexpr int kBytes = Wide<T>::kBytes;
   if (run.length < kBytes) {
     const auto read = [](const char* address) {
-      return Widen(*reinterpret_cast<const T*>(address));
+      return ReadValue(reinterpret_cast<const T*>(address));
     };
     for (int64_t i = 0; i < run.length; i += sizeof(T)) {
       Accumulator<T> total = 0;
       for (int c = 0; c < run.count; ++c) total += rows.SumDown(columns[c] + i, read);
-      *reinterpret_cast<T*>(to + i) = Narrow<T>(total);
+      WriteValue(reinterpret_cast<T*>(to + i), total);
     }
     return;
   }

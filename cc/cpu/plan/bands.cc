@@ -1,7 +1,6 @@
 #include "cc/cpu/plan/bands.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace imgops::cpu {
 namespace {
@@ -19,28 +18,6 @@ Bands::Bands(const CropMap& map, int scalar_bytes) : map_(map) {
   per_image_ = CeilDiv(map.in[axis_], thickness_);
 }
 
-void Bands::Sort(const std::vector<PlacedCrop>& crops, bool all) {
-  const auto band_of = [&](const PlacedCrop& crop, int64_t offset) {
-    const int64_t slice =
-        Clamp<int64_t>(crop.position.start[axis_] + offset, 0, map_.in[axis_] - 1);
-    return crop.position.image * per_image_ + slice / thickness_;
-  };
-  int64_t end = map_.images * per_image_;
-  if (!all) {
-    first_ = std::exchange(end, 0);
-    for (const PlacedCrop& crop : crops) {
-      first_ = std::min(first_, band_of(crop, 0));
-      end = std::max(end, band_of(crop, map_.size[axis_] - 1) + 1);
-    }
-  }
-  ends_.assign(std::max<int64_t>(end - first_, 0), 0);
-  for (const PlacedCrop& crop : crops) ++ends_[band_of(crop, 0) - first_];
-  int64_t total = 0;
-  for (int64_t& count : ends_) total += std::exchange(count, total);
-  sorted_.resize(crops.size());
-  for (const PlacedCrop& crop : crops) sorted_[ends_[band_of(crop, 0) - first_]++] = crop;
-}
-
 Band Bands::operator[](int64_t number) const {
   const int64_t image = (first_ + number) / per_image_, own = first_ + number - image * per_image_;
   Box box{{}, {map_.in[0], map_.in[1], map_.in[2]}};
@@ -51,8 +28,8 @@ Band Bands::operator[](int64_t number) const {
           box,
           low * slice_pixels_,
           (high - low) * slice_pixels_,
-          sorted_.data() + (earliest > 0 ? ends_[earliest - 1] : 0),
-          sorted_.data() + ends_[number]};
+          sorted_.get() + (earliest > 0 ? ends_[earliest - 1] : 0),
+          sorted_.get() + ends_[number]};
 }
 
 }  // namespace imgops::cpu

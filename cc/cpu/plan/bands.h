@@ -4,6 +4,8 @@
 // The order of the crops depends on nothing but the arguments, so neither do the sums.
 #pragma once
 
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "cc/core/crops.h"
@@ -32,13 +34,28 @@ class Bands {
   template <class Placer>
   Bands(const CropMap& map, const Placer& place, int scalar_bytes, bool all)
       : Bands(map, scalar_bytes) {
-    std::vector<PlacedCrop> inside;
-    inside.reserve(map.crops);
-    for (int64_t crop = 0; crop < map.crops; ++crop) {
-      const Position position = place(map, crop);
-      if (!map.Covered(position).empty()) inside.push_back({crop, position});
+    // Placing a crop again is cheaper than keeping a second list.
+    const auto for_each_inside = [&](const auto& visit) {
+      for (int64_t crop = 0; crop < map.crops; ++crop) {
+        const Position position = place(map, crop);
+        if (!map.Covered(position).empty()) visit(PlacedCrop{crop, position});
+      }
+    };
+    int64_t end = map.images * per_image_;
+    if (!all) {
+      first_ = std::exchange(end, 0);
+      for_each_inside([&](const PlacedCrop& crop) {
+        first_ = Min(first_, BandOf(crop, 0));
+        end = Max(end, BandOf(crop, map.size[axis_] - 1) + 1);
+      });
     }
-    Sort(inside, all);
+    ends_.assign(Max<int64_t>(end - first_, 0), 0);
+    for_each_inside([&](const PlacedCrop& crop) { ++ends_[BandOf(crop, 0) - first_]; });
+    int64_t total = 0;
+    for (int64_t& count : ends_) total += std::exchange(count, total);
+    sorted_.reset(new PlacedCrop[total]);
+    for_each_inside(
+        [&](const PlacedCrop& crop) { sorted_[ends_[BandOf(crop, 0) - first_]++] = crop; });
   }
 
   int64_t count() const { return ends_.size(); }
@@ -47,12 +64,19 @@ class Bands {
 
  private:
   Bands(const CropMap& map, int scalar_bytes);
-  void Sort(const std::vector<PlacedCrop>& crops, bool all);
+
+  // Of the slice that lies `offset` into the crop.
+  int64_t BandOf(const PlacedCrop& crop, int64_t offset) const {
+    if (per_image_ == 1) return crop.position.image;
+    const int64_t slice =
+        Clamp<int64_t>(crop.position.start[axis_] + offset, 0, map_.in[axis_] - 1);
+    return crop.position.image * per_image_ + slice / thickness_;
+  }
 
   const CropMap& map_;
   int axis_ = 0;
   int64_t slice_pixels_, thickness_, per_image_, first_ = 0;
-  std::vector<PlacedCrop> sorted_;
+  std::unique_ptr<PlacedCrop[]> sorted_;
   std::vector<int64_t> ends_;  // for each band, of the crops that begin in it
 };
 

@@ -96,13 +96,16 @@ void RowPlan::Clear() {
   transpose.reset();
 }
 
-void RowPlan::FindWholeLines() {
-  int64_t edges = 0, end = 0;
+void RowPlan::MeasureRuns() {
+  constexpr int64_t kWordBytes = 4;
+  int64_t edges = 0, end = 0, bytes = 0;
   for (const Step& run : runs.steps) {
     // Shuffles join the runs that touch.
     if (shuffles.steps.empty() || run.target != end) edges |= end | run.target;
     end = run.target + run.length;
+    bytes += run.length;
   }
+  short_runs = bytes <= kWordBytes * static_cast<int64_t>(runs.steps.size());
   whole_lines = (edges | end) % kLineBytes == 0;
 }
 

@@ -77,9 +77,14 @@ struct RowPlan {
 
   // Whether its steps write whole cache lines, in a row that begins on one.
   bool whole_lines = false;
+  // Whether the runs average no more than a word.
+  bool short_runs = false;
 
   void Clear();
-  void FindWholeLines();
+  // Sets the two flags above, once the shuffles are planned.
+  void MeasureRuns();
+  // A Sweep does that sooner.
+  bool MovesSingleWords() const { return short_runs && shuffles.steps.empty() && !transpose; }
   // Rows that are a multiple of `period` apart lie alike in memory.
   void ChooseLookahead(int64_t period);
   // Fills `shuffles` if that looks faster than the runs.

@@ -57,6 +57,21 @@ IMGOPS_INLINE void WriteValues(T* to, typename Wide<T>::Type values, int count) 
 }
 
 template <class T>
+IMGOPS_INLINE Accumulator<T> ReadValue(const T* address) {
+  if constexpr (std::is_same_v<T, Half>) return WidenHalves(Halves{} + address->bits)[0];
+  return Widen(*address);
+}
+
+template <class T>
+IMGOPS_INLINE void WriteValue(T* address, Accumulator<T> value) {
+  if constexpr (std::is_same_v<T, Half>) {
+    address->bits = NarrowHalves(value - Floats{})[0];
+  } else {
+    *address = Narrow<T>(value);
+  }
+}
+
+template <class T>
 IMGOPS_INLINE void AddValues(Accumulator<T>* sums, const T* values, int64_t total) {
   ForEachVector<T>(total, [&](int64_t i, int count) __attribute__((always_inline)) {
     WriteValues(sums + i, ReadValues(sums + i, count) + ReadValues(values + i, count), count);
