@@ -53,6 +53,13 @@ struct ShuffleLoop {
 // In a run of this length, the part-written lines at its ends hardly count.
 constexpr int64_t kLongRunBytes = 1024;
 
+// How far on to prefetch the target. The runs of channels-last im2col leave gaps for other rows.
+IMGOPS_INLINE int64_t LaterRun(const Steps& runs) {
+  const Step* const run = runs.first + (runs.last - runs.first) / 2;
+  if (run + 1 >= runs.last || run[1].target <= run->target + run->length) return kPrefetchBytes;
+  return (run[1].target - run->target) * CeilDiv(kPrefetchBytes, run->length);
+}
+
 void StreamBytes(char* to, const char* from, int64_t bytes) {
   Stream(to, from, bytes);
   EndStreaming();
@@ -63,6 +70,7 @@ void MoveRows(const RowBatch& batch, const char* fill_pattern) {
   const Bytes fill = Load(fill_pattern);
   const Steps runs(plan.runs), shuffles(plan.shuffles);
   const bool shuffled = kHasShuffle && shuffles.first != shuffles.last;
+  const int64_t target_ahead = LaterRun(runs);
   RowGroup<kGroupRows, ShuffleLoop> group(plan, {batch, fill_pattern});
   ForEachRow(batch, [&](const Row row) __attribute__((always_inline)) {
     char* const to = row.target;
@@ -83,7 +91,8 @@ void MoveRows(const RowBatch& batch, const char* fill_pattern) {
         } else if (streams || (batch.streams && run.length >= kLongRunBytes)) {
           Stream(to + run.target, from + runs.sources[run.first], run.length);
         } else {
-          Copy(to + run.target, from + runs.sources[run.first], run.length);
+          Copy(to + run.target, from + runs.sources[run.first], run.length, kPrefetchBytes,
+               target_ahead);
         }
       }
     }

@@ -28,17 +28,20 @@ IMGOPS_INLINE void Prefetch(const char* address, int64_t offset) {
   __builtin_prefetch(reinterpret_cast<const void*>(later), /*write=*/0, kLevel);
 }
 
-// Prefetches the source `ahead` bytes further on.
+// Prefetches the source `ahead` bytes further on, and the target `target_ahead`.
 template <int kLevel = kToFirstCache>
-IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes, int64_t ahead = kPrefetchBytes) {
+IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes, int64_t ahead = kPrefetchBytes,
+                        int64_t target_ahead = kPrefetchBytes) {
   if (bytes < kVectorBytes) return CopyPart(to, from, bytes);
   const int64_t last = bytes - kVectorBytes;
   for (int64_t i = 0; i < last; i += kVectorBytes) {
     Store(to + i, Load(from + i));
     Prefetch<kLevel>(from + i, ahead);
-    Prefetch(to + i, kPrefetchBytes);
+    Prefetch(to + i, target_ahead);
   }
   Store(to + last, Load(from + last));
+  Prefetch(to + bytes - 1, target_ahead);
+  Prefetch(to + last, target_ahead);
 }
 
 // A copy that spares the memory reading each line that is to be overwritten.

@@ -59,13 +59,8 @@ def resize_nearest(
     image = arguments.shape_of("input", x)
     axes, shape = _plan(spelling, image, given, values)
 
-    repeats = all(
-        n and out and out % n == 0 and out <= 2 * n
-        for n, out in zip(image[axes.start : axes.stop], shape[axes.start :], strict=False)
-    )
-    # A custom call also needs the first axis to be a batch, if its size is unknown.
-    fuses = (repeats and sampling != "align_corners") or (axes.start == 0 and image[0] is None)
-    if not form.is_native(x, shape, fuses):
+    # A custom call needs the first axis to be a batch, if its size is unknown.
+    if not form.is_native(x, shape, fuses=axes.start == 0 and image[0] is None):
         y = tf.identity(portable.resize(x, axes, size, factors, sampling), name)
     elif len(axes) > 1:
         y = replay.run(
