@@ -33,10 +33,15 @@ def _probes() -> dict[str, Callable[[], tf.Tensor]]:
         np.array([[1, 2, 3], [3, 2, 1]], np.float32),
     )
     crops, tiling = dy.reshape(40, 2, 3, 4), {"indexed": True, "channels_last": True}
+    # Windows that lie far apart take the transposes, and a pixel with many readers takes a team.
+    wide, apart = np.float32(rng.integers(0, 8, (1, 2, 16, 32))), ([4, 4], [4, 4], [1, 1], [0] * 4)
     return {
         "Pad": lambda: ops.imgops_pad(x, constant=none, **pad),
         "PadGrad": lambda: ops.imgops_pad_grad(dy.reshape(2, 3, 16, 10), **pad),
         "Fold": lambda: ops.imgops_fold(x, [4, 4], none, *window, mean=True),
+        "Im2Col": lambda: ops.imgops_im2_col(wide, *apart),
+        "Fold of patches": lambda: ops.imgops_fold(wide, [16, 32], none, *apart),
+        "ResizeNearestGrad": lambda: ops.imgops_resize_nearest_grad(wide, [1, 2], "floor"),
         "Glimpse": lambda: ops.imgops_glimpse(x, offsets, seed, **glimpse),
         "GlimpseGrad": lambda: ops.imgops_glimpse_grad(dy, offsets, [7, 9], **glimpse),
         "GlimpseOffsetsGrad": lambda: ops.imgops_glimpse_offsets_grad(
