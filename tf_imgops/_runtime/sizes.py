@@ -181,6 +181,13 @@ def constant(values: tuple[Any, ...], dtype: tf.DType | None = None) -> tf.Tenso
     return _eager_constant(values, dtype) if tf.executing_eagerly() else _constant(values, dtype)
 
 
+def stacked(sizes: Sequence[Size]) -> tf.Tensor:
+    """As one int32 vector."""
+    if is_static(*sizes):
+        return constant(tuple(sizes))
+    return tf.stack([cast(n, tf.int32) for n in sizes])
+
+
 def of_integers(integers: Integers) -> tf.Tensor:
     return constant(integers.known or ()) if integers.tensor is None else integers.tensor
 

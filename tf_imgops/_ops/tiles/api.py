@@ -111,13 +111,11 @@ def map_tiles(
 
 class _NativeCanvas(geometry.Canvas):
     def start(self, tiles: tf.Tensor, corners: tf.Tensor) -> list[tf.Tensor]:
-        self._margins = tf.stack([sizes.cast(n, tf.int32) for n in self.margins])
+        self._margins = sizes.stacked(self.margins)
         size = self.shape[:-1] if self.last else [self.shape[0], *self.shape[2:]]
         # Unlike tf.zeros, the sum of no tiles asks for huge pages.
-        size = tf.stack([sizes.cast(n, tf.int32) for n in size])
-        return [
-            ops.imgops_crops_grad(tf.stop_gradient(tiles[:0]), corners[:0], size, True, self.last)
-        ]
+        nothing = tf.stop_gradient(tiles[:0]), corners[:0]
+        return [ops.imgops_crops_grad(*nothing, sizes.stacked(size), True, self.last)]
 
     def add(self, state: list[tf.Tensor], tiles: tf.Tensor, corners: tf.Tensor) -> list[tf.Tensor]:
         inputs = state[0], corners, self.weights, self._margins, tiles

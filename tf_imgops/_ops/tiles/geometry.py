@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -120,15 +121,25 @@ class Tiles(NamedTuple):
 
     def weights(self, blend: str, out: Sequence[Size], dtype: tf.DType) -> tf.Tensor:
         """Of a result of size `out`. A pixel has the weight of the tile's pixel at its centre."""
-        weights = tf.ones([], dtype)
-        for size, n in zip(self.size, out, strict=True):
-            n = tf.cast(n, tf.int64)
-            i = tf.cast((2 * tf.range(n) + 1) * size // (2 * n), dtype)
-            distance = (i - (size - 1) / 2) / (size * _DEVIATION)
-            weights = weights[..., None] * (
-                tf.exp(-(distance**2) / 2) if blend == "gaussian" else tf.ones_like(i)
-            )
-        return tf.maximum(weights, tf.cast(tf.constant(_LEAST_WEIGHT, tf.float64), dtype))
+        line = _remembered_line if tf.executing_eagerly() else _line
+        lines = [line(blend, size, n, dtype) for size, n in zip(self.size, out, strict=True)]
+        weights = functools.reduce(lambda a, b: tf.expand_dims(a, -1) * b, lines)
+        return tf.maximum(weights, sizes.constant((_LEAST_WEIGHT,), dtype))
+
+
+def _line(blend: str, size: int, out: Size, dtype: tf.DType) -> tf.Tensor:
+    """The weights along one axis."""
+    n = tf.cast(out, tf.int64)
+    i = tf.cast((2 * tf.range(n) + 1) * size // (2 * n), dtype)
+    distance = (i - (size - 1) / 2) / (size * _DEVIATION)
+    return tf.exp(-(distance**2) / 2) if blend == "gaussian" else tf.ones_like(i)
+
+
+@functools.lru_cache(maxsize=8)
+def _remembered_line(blend: str, size: int, out: int, dtype: tf.DType) -> tf.Tensor:
+    """Its dozen eager ops take longer than all the tiles of a small image."""
+    with tf.device("CPU:0"):
+        return _line(blend, size, out, dtype)
 
 
 def kept(
