@@ -37,7 +37,7 @@ const std::vector<const Isa*>& SupportedIsas() {
   return *supported;
 }
 
-// AMD's cores share 32 MB of cache. No other maker's has been measured.
+// AMD's cores share 32 MB of cache. On Intel's Skylake, streaming is no faster and often slower.
 bool StreamingPays([[maybe_unused]] int64_t traffic) {
 #ifdef __x86_64__
   return traffic > 30 << 20 && __builtin_cpu_is("amd");

@@ -12,38 +12,45 @@ struct ShuffleLoop {
 
   template <int kRows>
   IMGOPS_INLINE void Run(const Row* rows) const {
-    batch.plan.whole_words ? Move<kRows, /*kWords=*/true>(rows)
-                           : Move<kRows, /*kWords=*/false>(rows);
+    const bool streams = StreamsWholeLines<kRows>(batch, rows);
+    const bool plain = batch.plan.whole_vectors && !streams;
+    if (batch.plan.whole_words) {
+      plain ? Move<kRows, true, true>(rows, false) : Move<kRows, true, false>(rows, streams);
+    } else {
+      plain ? Move<kRows, false, true>(rows, false) : Move<kRows, false, false>(rows, streams);
+    }
   }
 
-  template <int kRows, bool kWords>
-  IMGOPS_INLINE void Move(const Row* rows) const {
+  // `kPlain` stands for whole vectors that are not streamed, and spares each one three branches.
+  template <int kRows, bool kWords, bool kPlain>
+  IMGOPS_OUTLINE void Move(const Row* rows, bool streams) const {
     const Bytes fill = Load(fill_pattern);
     const Lookahead ahead(batch, rows[0]);
     const Steps shuffles(batch.plan.shuffles);
     const uint8_t* permutation = batch.plan.permutations.data();
     const int64_t* column = shuffles.sources;
-    const int load_bytes = batch.plan.load_bytes;
-    const bool streams = StreamsWholeLines<kRows>(batch, rows);
+    const int load_bytes = kPlain ? kVectorBytes : batch.plan.load_bytes;
     const char* from[kRows];
     char* to[kRows];
     for (int r = 0; r < kRows; ++r) from[r] = rows[r].source(0), to[r] = rows[r].target;
     for (const Step step : shuffles) {
       Bytes values[kRows];
       for (Bytes& value : values) value = fill;
-      for (int i = 0; i < step.count; ++i, ++column, permutation += kVectorBytes) {
+      const auto take = [&]() __attribute__((always_inline)) {
         const Bytes order = Load(permutation);
         for (int r = 0; r < kRows; ++r) {
           values[r] = Shuffle<kWords>(values[r], LoadUpTo(from[r] + *column, load_bytes), order);
           Prefetch(from[r], *column + ahead.source);
         }
-      }
+        ++column, permutation += kVectorBytes;
+      };
+      ForEachSource(step, take);
       for (int r = 0; r < kRows; ++r) {
-        if (streams) {
+        if (!kPlain && streams) {
           StoreStreaming(to[r] + step.target, values[r]);
           continue;
         }
-        StoreUpTo(to[r] + step.target, values[r], step.length);
+        StoreUpTo(to[r] + step.target, values[r], kPlain ? kVectorBytes : step.length);
         Prefetch(to[r], step.target + ahead.target);
       }
     }

@@ -17,6 +17,13 @@ struct Steps {
   const Step* end() const { return last; }
 };
 
+// Most shuffles have one source, and are much faster without a loop around it.
+template <class Visitor>
+IMGOPS_INLINE void ForEachSource(const Step& step, const Visitor& visit) {
+  if (__builtin_expect(step.count == 1, true)) return visit();
+  for (int i = 0; i < step.count; ++i) visit();
+}
+
 // One row of one plane.
 struct Row {
   const Step* step;

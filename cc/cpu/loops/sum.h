@@ -97,22 +97,23 @@ IMGOPS_OUTLINE void SumRuns(const RowBatch& batch, const Row row) {
   }
 }
 
-template <class T, int kCount, int kRows>
+// `kPlain` is that of ShuffleLoop.
+template <class T, int kCount, int kRows, bool kPlain>
 IMGOPS_OUTLINE void SumShuffles(const RowBatch& batch, const Row* rows) {
   using Type = typename Wide<T>::Type;
   const Lookahead ahead(batch, rows[0]);
   const Steps shuffles(batch.plan.shuffles);
   const uint8_t* permutation = batch.plan.permutations.data();
   const int64_t* column = shuffles.sources;
-  const int load_bytes = batch.plan.load_bytes;
-  const bool streams = StreamsSums<T, kRows>(batch, rows);
+  const int load_bytes = kPlain ? Wide<T>::kBytes : batch.plan.load_bytes;
+  const bool streams = !kPlain && StreamsSums<T, kRows>(batch, rows);
   SourceRows<T, kCount> from[kRows];
   for (int r = 0; r < kRows; ++r) from[r] = {rows[r], ahead.source};
   int64_t loaded_column = -1;
   Type loaded[kRows] = {};
   for (const Step step : shuffles) {
     Type totals[kRows] = {};
-    for (int i = 0; i < step.count; ++i, ++column, permutation += kVectorBytes) {
+    const auto take = [&]() __attribute__((always_inline)) {
       if (*column != loaded_column) {
         loaded_column = *column;
         for (int r = 0; r < kRows; ++r) loaded[r] = from[r].SumVectorDown(*column, load_bytes);
@@ -121,13 +122,16 @@ IMGOPS_OUTLINE void SumShuffles(const RowBatch& batch, const Row* rows) {
       for (int r = 0; r < kRows; ++r) {
         totals[r] += (Type)Shuffle<sizeof(Accumulator<T>) >= 4>(Bytes{}, (Bytes)loaded[r], order);
       }
-    }
+      ++column, permutation += kVectorBytes;
+    };
+    ForEachSource(step, take);
     for (int r = 0; r < kRows; ++r) {
       if (streams) {
         StoreStreaming(from[r].row.target + step.target, (Bytes)totals[r]);
         continue;
       }
-      Wide<T>::Write(from[r].row.target + step.target, totals[r], step.length);
+      Wide<T>::Write(from[r].row.target + step.target, totals[r],
+                     kPlain ? Wide<T>::kBytes : step.length);
       Prefetch(from[r].row.target, step.target + ahead.target);
     }
   }
@@ -140,7 +144,11 @@ struct SumLoop {
   template <int kRows>
   IMGOPS_INLINE void Run(const Row* rows) const {
     if constexpr (kHasShuffle) {
-      if (!batch.plan.shuffles.steps.empty()) return SumShuffles<T, kCount, kRows>(batch, rows);
+      if (!batch.plan.shuffles.steps.empty()) {
+        const bool plain = batch.plan.whole_vectors && !StreamsSums<T, kRows>(batch, rows);
+        return plain ? SumShuffles<T, kCount, kRows, !std::is_integral_v<T>>(batch, rows)
+                     : SumShuffles<T, kCount, kRows, false>(batch, rows);
+      }
     }
     SumRuns<T, kCount>(batch, *rows);
   }

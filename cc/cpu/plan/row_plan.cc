@@ -139,12 +139,20 @@ void RowPlan::TryShuffles(const Lanes& layout, bool sums, bool fits_cache) {
 
   whole_words = layout.register_bytes >= 4;
   load_bytes = std::min<int64_t>(vector_bytes, extent);
-  Lane lanes[kMaxVectorBytes];
+  // The lanes of this vector, and before them those of the last one.
+  Lane history[2 * kMaxVectorBytes];
+  Lane* const lanes = history + layout.count;
   int lane_count = 0;
-  int64_t target = 0;
+  int64_t target = 0, last_end = -1;
+  whole_vectors = load_bytes == vector_bytes;
   const auto end_vector = [&] {
-    AddShuffles(lanes, lanes + lane_count, layout, extent, this);
-    shuffles.EndStep(target, lane_count * lane_bytes);
+    // A part of a vector is slow to store, so it reaches back over a vector that it touches.
+    const int again = target == last_end ? layout.count - lane_count : 0;
+    last_end = target + lane_count * lane_bytes;
+    if (lane_count == layout.count) std::copy_n(lanes, lane_count, history);
+    AddShuffles(lanes - again, lanes + lane_count, layout, extent, this);
+    shuffles.EndStep(target - again * lane_bytes, (again + lane_count) * lane_bytes);
+    whole_vectors &= again + lane_count == layout.count;
     lane_count = 0;
   };
   for (const Step& run : runs.steps) {

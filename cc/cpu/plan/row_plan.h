@@ -68,6 +68,8 @@ struct RowPlan {
   bool whole_words = false;
   // Less than a vector if the source row is.
   int load_bytes = 0;
+  // Whether no shuffle loads or stores less than a vector.
+  bool whole_vectors = false;
 
   // The same work again, for a row that only moves, if it amounts to this.
   std::optional<Transpose> transpose;
