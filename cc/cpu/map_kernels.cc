@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cc/cpu/cpu_kernels.h"
+#include "cc/cpu/mean.h"
 #include "cc/cpu/pages.h"
 #include "cc/cpu/plan/cache.h"
 #include "cc/cpu/plan/planner.h"
@@ -213,6 +214,10 @@ void CpuKernels::Blend(const IndexMap& map, Element element, const void* values,
                        void* image) const {
   const Transfer transfer{blending.weights ? map : map.Coarsened(), element, Direction::kBlend,
                           static_cast<const char*>(values), static_cast<char*>(image)};
+  if (blending.mean && !blending.weights && CanDivideSums(transfer.map, element)) {
+    Sum(map, element, values, image);
+    return DivideByReaders(pool_, transfer.map, element, image);
+  }
   Run(
       pool_, isa_, method_, transfer,
       [&](const RowBatch& batch) { isa_.blend_rows(batch, element.scalar, blending); },

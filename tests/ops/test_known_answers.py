@@ -262,3 +262,23 @@ def test_every_int64_corner_is_valid(mode):
     corners = np.int64([[2**63 - 1, 0], [0, -(2**63)], [2**32, 2**32], [-1, 2]])
     y = call(mode, "extract_crops", grid(3)[0] + 1, size=2, corners=corners, constant_value=-1)
     assert y.reshape(4, 4).tolist() == [[-1] * 4] * 3 + [[-1, -1, 3, -1]]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize(
+    ("shape", "size", "data_format"),
+    [
+        ((2, 3, 7, 4500), (7, 4500), "NCHW"),
+        ((2, 7, 4500, 3), (7, 4500), "NHWC"),
+        ((1, 2, 8, 9, 12), (8, 9, 12), "NCHW"),
+    ],
+)
+def test_a_mean_undoes_im2col_on_wide_images_and_volumes(shape, size, data_format, dtype):
+    window = {"ksizes": 4, "strides": 3, "data_format": data_format}
+    folding = {"kernel_size": 4, "stride": 3, "data_format": data_format}
+    x = np.random.default_rng(0).integers(1, 99, shape).astype(dtype)
+    x = x * (1 + 2j) if dtype == "complex128" else x
+    found = tf_imgops.fold(tf_imgops.im2col(x, **window), size, reduction="mean", **folding)
+    covered = tf_imgops.fold(tf_imgops.im2col(np.ones_like(x), **window), size, **folding) != 0
+    assert 0 < np.mean(covered) < 1
+    np.testing.assert_array_equal(found, np.where(covered, x, 0))

@@ -44,14 +44,14 @@ IMGOPS_INLINE void BlendRun(const RowBatch& batch, const Row& row, const Step& r
   }
 }
 
-// Values blended at once: as many as the registers hold, an RGB pixel, or one.
-constexpr int kManyValues = 32, kRgbValues = 3;
+// Values blended at once: as many as the registers hold, a vector, an RGB pixel, or one.
+constexpr int kManyValues = 32, kFewValues = 8, kRgbValues = 3;
 
 template <class T>
 void BlendRowsOf(const RowBatch& batch, Blending blending) {
   ForEachRow(batch, [&](const Row row) {
     for (const Step& run : batch.plan.runs.steps) {
-      BlendRun<T, kManyValues, kRgbValues, 1>(batch, row, run, blending);
+      BlendRun<T, kManyValues, kFewValues, kRgbValues, 1>(batch, row, run, blending);
     }
   });
 }
