@@ -10,7 +10,7 @@
 
 IMGOPS_ISA_BEGIN
 
-// Crops lie at random, so rows this far on are prefetched.
+// Crops lie at random, so rows this far on are prefetched, or in a volume the next slice.
 constexpr int kCropRowsAhead = 4;
 // The sums of a group of planes stay in the second cache.
 constexpr int64_t kGroupValues = 128 << 10;
@@ -37,6 +37,7 @@ void CropRows(const CropInputs& in, int64_t begin, int64_t end, const char* fill
   const int64_t pixel = map.channels * Element{in.scalar}.bytes();
   const int64_t image_row = map.in[2] * pixel, row = map.size[2] * pixel;
   const int64_t height = map.size[1], crop_rows = map.planes * map.size[0] * height;
+  const int64_t ahead = (map.size[0] > 1 ? map.in[1] : kCropRowsAhead) * image_row;
   char* to = static_cast<char*>(crops) + begin * row;
   for (int64_t crop = begin / crop_rows, next = begin; next < end; ++crop) {
     const Position at = AtCorners{in.corners}(map, crop);
@@ -54,8 +55,9 @@ void CropRows(const CropInputs& in, int64_t begin, int64_t end, const char* fill
         const char* const from = static_cast<const char*>(in.values) +
                                  ((plane * map.in[0] + depth) * map.in[1] + down) * image_row +
                                  box.low[2] * pixel;
-        Prefetch(from, kCropRowsAhead * image_row);
-        Copy(to + before, from, bytes, kCropRowsAhead * image_row);
+        Copy(to + before, from, bytes, ahead);
+        Prefetch(from + Max<int64_t>(bytes - kLineBytes, 0), ahead);
+        Prefetch(from + bytes - 1, ahead);
         if (bytes < row)
           Fill(to, fill, before), Fill(to + before + bytes, fill, row - before - bytes);
       }
@@ -197,11 +199,16 @@ IMGOPS_INLINE void AddWeighted(T* __restrict sums, const T* __restrict values,
 template <class T>
 void AddCropsBandsOf(const BandRange& range, const T* crops, const T* weights, void* images) {
   const CropMap& map = range.map;
+  const int64_t pixel_bytes = map.channels * sizeof(T);
   WithChannels(map.channels, [&](auto channels) {
     ForEachBand<T>(range, 1, images, [&](const Band& band, Span plane, T* sums) {
+      // The sums are short rows far apart. The same ones come next in the next plane, or band.
+      const int64_t ahead = plane.end < map.planes ? map.image_pixels()
+                                                   : band.pixels - plane.begin * map.image_pixels();
       ForEachSharedRow(map, band, [&](int64_t crop, int64_t to, int64_t from, int64_t pixels) {
         const T* const values =
             crops + (crop * map.planes + plane.begin) * map.crop_pixels() * channels;
+        PrefetchAll(sums + to * channels, pixels * pixel_bytes, ahead * pixel_bytes);
         AddWeighted(sums + to * channels, values + from * channels, weights + from, pixels,
                     channels);
       });

@@ -28,6 +28,13 @@ IMGOPS_INLINE void Prefetch(const char* address, int64_t offset) {
   __builtin_prefetch(reinterpret_cast<const void*>(later), /*write=*/0, kLevel);
 }
 
+// Every line of the `bytes` that lie `offset` further on.
+IMGOPS_INLINE void PrefetchAll(const void* address, int64_t bytes, int64_t offset) {
+  const char* const first = static_cast<const char*>(address);
+  for (int64_t i = 0; i < bytes; i += kLineBytes) Prefetch<kToSecondCache>(first + i, offset);
+  Prefetch<kToSecondCache>(first + bytes - 1, offset);
+}
+
 // Prefetches the source `ahead` bytes further on, and the target `target_ahead`.
 template <int kLevel = kToFirstCache>
 IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes, int64_t ahead = kPrefetchBytes,
