@@ -4,6 +4,8 @@
 include cc/flags.bzl
 CORE_FLAGS := $(subst ",,$(HOST_FLAGS)) -I. -Wall -Wextra $(WERROR)
 SANITIZE := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+# The same checks as calls, which compile much sooner.
+SANITIZE += --param=asan-instrumentation-with-call-threshold=0
 ARM_CXX ?= aarch64-linux-gnu-g++
 NVCC ?= nvcc
 GPU_ARCH ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader | head -1 | tr -d .)
@@ -15,7 +17,7 @@ objects = $(patsubst %,build/$(1)/%.o,$(2))
 
 build/host/%.o: %
 	@mkdir -p $(@D)
-	$(CXX) $(CORE_FLAGS) -MMD -MP -x c++ -c $< -o $@
+	$(CXX) $(CORE_FLAGS) -MMD -MP $(if $(filter %.cu,$<),-x c++) -c $< -o $@
 
 build/sanitized/%.o: %
 	@mkdir -p $(@D)
