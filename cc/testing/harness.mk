@@ -15,6 +15,7 @@ CORE_SOURCES := $(wildcard cc/core/*.cc cc/cpu/*.cc cc/cpu/*/*.cc) cc/testing/ca
 CUDA_SOURCES := $(wildcard cc/cuda/*.cu)
 objects = $(patsubst %,build/$(1)/%.o,$(2))
 
+# Only CUDA sources get -x, so that a compiler cache can share the rest with the library.
 build/host/%.o: %
 	@mkdir -p $(@D)
 	$(CXX) $(CORE_FLAGS) -MMD -MP $(if $(filter %.cu,$<),-x c++) -c $< -o $@

@@ -56,8 +56,7 @@ void CropRows(const CropInputs& in, int64_t begin, int64_t end, const char* fill
                                  ((plane * map.in[0] + depth) * map.in[1] + down) * image_row +
                                  box.low[2] * pixel;
         Copy(to + before, from, bytes, ahead);
-        Prefetch(from + Max<int64_t>(bytes - kLineBytes, 0), ahead);
-        Prefetch(from + bytes - 1, ahead);
+        PrefetchRowEnd(from, bytes, ahead);
         if (bytes < row)
           Fill(to, fill, before), Fill(to + before + bytes, fill, row - before - bytes);
       }

@@ -26,9 +26,7 @@ IMGOPS_INLINE void CopyGlimpse(const PlaneView<T> view, Span rows, int64_t width
     const int64_t bytes = across.size() * sizeof(T), ahead = kRowsAhead * view.width * sizeof(T);
     Copy<kToSecondCache>(reinterpret_cast<char*>(glimpse + row * width + across.begin), from, bytes,
                          ahead);
-    if (bytes < kLineBytes) continue;
-    Prefetch<kToSecondCache>(from + bytes - kLineBytes, ahead);
-    Prefetch<kToSecondCache>(from + bytes - 1, ahead);
+    if (bytes >= kLineBytes) PrefetchRowEnd<kToSecondCache>(from, bytes, ahead);
   }
   if (down.size() == rows.size() && across.size() == width) return;
   for (int64_t row = rows.begin; row < rows.end; ++row) {

@@ -51,6 +51,13 @@ IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes, int64_t ahead
   Prefetch(to + last, target_ahead);
 }
 
+// The end of a source row, which Copy leaves out of its prefetches.
+template <int kLevel = kToFirstCache>
+IMGOPS_INLINE void PrefetchRowEnd(const char* from, int64_t bytes, int64_t ahead) {
+  Prefetch<kLevel>(from + Max<int64_t>(bytes - kLineBytes, 0), ahead);
+  Prefetch<kLevel>(from + bytes - 1, ahead);
+}
+
 // A copy that spares the memory reading each line that is to be overwritten.
 IMGOPS_INLINE void Stream(char* to, const char* from, int64_t bytes) {
   const int64_t head = Min<int64_t>(-reinterpret_cast<uintptr_t>(to) % kLineBytes, bytes);
