@@ -17,11 +17,12 @@ from build_support import installer  # noqa: E402
 # Importing tf_imgops would need TensorFlow, so its build folder is loaded under another name.
 sys.modules["imgops_build"] = types.ModuleType("imgops_build")
 sys.modules["imgops_build"].__path__ = [str(HERE / "tf_imgops" / "_build")]
-compiler, location, tools = (
-    importlib.import_module(f"imgops_build.{name}") for name in ("compiler", "location", "tools")
+compiler, location, settings, tools = (
+    importlib.import_module(f"imgops_build.{name}")
+    for name in ("compiler", "location", "settings", "tools")
 )
 
-NATIVE = tools.setting("TF_IMGOPS_NATIVE") is not False
+NATIVE = settings.flag("TF_IMGOPS_NATIVE") is not False
 USERS = tools.TensorFlow.find(installer.users_environment())
 ANY_TENSORFLOW = [f"tensorflow{tools.SUPPORTED}"]
 
@@ -39,7 +40,7 @@ class BuildLibrary(build_ext):
         try:
             folder = Path(self.get_ext_fullpath(self.extensions[0].name)).parent
             compiler.build(folder, tensorflow, Path("build/objects"))
-        except tools.BuildError as error:
+        except (tools.BuildError, ValueError) as error:
             sys.exit(str(error))
 
 
@@ -53,13 +54,22 @@ class ShipSources(build_py):
         shutil.copytree(HERE / "cc", package / "cc", ignore=shutil.ignore_patterns("testing"))
 
 
-# TensorFlow comes in several distributions that overwrite each other's files. To require one would
-# replace any other, so that is done only where no other can be in play.
-brings_tensorflow = USERS is None and installer.installs_nothing_else()
+def required_tensorflow() -> list[str]:
+    """It comes in several distributions that overwrite each other's files, so to require one
+    during an install could replace the user's. docs/install.md has the rule."""
+    if "sdist" in sys.argv:
+        return []
+    if not installer.makes_a_wheel_to_keep():
+        return ANY_TENSORFLOW if USERS is None and installer.installs_nothing_else() else []
+    if (found := USERS or tools.TensorFlow.find()) is None:
+        return ANY_TENSORFLOW
+    return [f"{found.distribution}{f'=={found.version}' if NATIVE else tools.SUPPORTED}"]
+
+
 setuptools.setup(
     version=location.VERSION,
     ext_modules=[setuptools.Extension("tf_imgops._imgops", [])] if NATIVE else [],
     cmdclass={"build_ext": BuildLibrary, "build_py": ShipSources},
     setup_requires=ANY_TENSORFLOW if NATIVE and USERS is None else [],
-    install_requires=["numpy", "absl-py", *ANY_TENSORFLOW * brings_tensorflow],
+    install_requires=["numpy", "absl-py", *required_tensorflow()],
 )

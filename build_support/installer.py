@@ -1,29 +1,74 @@
-"""What setup.py can learn about the installer that runs it."""
+"""What setup.py can learn about the program that runs it.
+
+No standard tells a build whether its wheel is to be kept or installed, or what is installed with
+it. Where that cannot be told, the answers here are those that leave the user's TensorFlow alone.
+"""
 
 import os
+import re
+import subprocess
+import sys
 from pathlib import Path
 
+# pip's own parser knows which of its options take a value.
+_ASK_PIP = """
+import sys
+from pip._internal.cli.main_parser import parse_command
+from pip._internal.commands import create_command
+name, words = parse_command(sys.argv[1:])
+options, wanted = create_command(name).parse_args(words)
+lists = options.requirements or getattr(options, "dependency_groups", None)
+scripts = getattr(options, "requirements_from_scripts", None)
+print(name, *([] if lists or scripts else wanted + options.editables), sep="\\0", end="")
+"""
+_PROJECT = re.compile(r"tf[-_.]imgops", re.IGNORECASE)
 
-def _of_pip(entry: str) -> list[str] | None:
-    """pip runs an isolated build on the user's own interpreter, and hides its packages."""
-    if "pip-build-env" not in os.environ.get("PYTHONPATH", ""):
-        return None
-    return os.fsdecode(Path(f"/proc/{os.getppid()}/{entry}").read_bytes()).split("\0")
+
+def _of_parent(entry: str) -> list[str]:
+    return os.fsdecode(Path(f"/proc/{os.getppid()}/{entry}").read_bytes()).split("\0")[:-1]
 
 
 def users_environment() -> dict[str, str]:
     """The variables with which this interpreter sees the user's packages, if it can."""
-    variables = _of_pip("environ")
-    if variables is None:
+    # pip runs an isolated build on the user's own interpreter, and hides its packages.
+    if "pip-build-env" not in os.environ.get("PYTHONPATH", ""):
         return dict(os.environ)
-    return dict(item.split("=", 1) for item in variables if "=" in item)
+    return dict(item.split("=", 1) for item in _of_parent("environ") if "=" in item)
+
+
+def _command(*programs: str) -> list[str] | None:
+    """The words after one of these programs, if it is what runs this build."""
+    words = _of_parent("cmdline")
+    for index, word in enumerate(words):
+        name = re.sub(r"^-m|[\d.]+$", "", Path(word).name)
+        if name in programs:
+            return words[index + 1 :]
+        if not (name.startswith("python") or word.startswith("-")):
+            break
+    return None
+
+
+def _pip() -> list[str]:
+    """pip's command and, unless it also has a list of requirements, what it names."""
+    if (words := _command("pip", "__pip-runner__.py")) is None:
+        return []
+    command = [sys.executable, "-c", _ASK_PIP, *words]
+    asked = subprocess.run(command, env=users_environment(), capture_output=True, text=True)
+    return [] if asked.returncode else asked.stdout.split("\0")
+
+
+def makes_a_wheel_to_keep() -> bool:
+    by_uv = [word for word in _command("uv") or [] if not word.startswith("-")][:1] == ["build"]
+    return by_uv or _command("build", "pyproject-build") is not None or _pip()[:1] == ["wheel"]
 
 
 def installs_nothing_else() -> bool:
-    """Whether the command is pip's `install` of this package alone, so no TensorFlow comes too."""
-    words = _of_pip("cmdline") or []
-    if "install" not in words:
+    """Whether pip installs just this package, so that no other TensorFlow can come with it."""
+    words = _pip()
+    if len(words) != 2 or words[0] != "install":
         return False
-    rest = words[words.index("install") + 1 :]
-    lists = [word for word in rest if word.startswith(("-r", "--requirement", "--group"))]
-    return not lists and sum(bool(word) and not word.startswith("-") for word in rest) == 1
+    target = re.sub(r"\[.*\]$", "", words[1])
+    folder = Path(f"/proc/{os.getppid()}/cwd", target)
+    if folder.is_dir():
+        return folder.samefile(Path(__file__).parents[1])
+    return _PROJECT.match(Path(target.split()[0]).name) is not None

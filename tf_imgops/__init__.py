@@ -8,9 +8,10 @@ from tf_imgops._ops.glimpse.api import extract_glimpse
 from tf_imgops._ops.pad.api import pad_to, pad_v3
 from tf_imgops._ops.patches.api import fold, im2col, unfold
 from tf_imgops._ops.resize.api import resize_nearest
-from tf_imgops._ops.tiles.api import map_tiles
-from tf_imgops._runtime.form import portable
 from tf_imgops._runtime.library import library_path
+from tf_imgops._runtime.override import portable
+from tf_imgops._runtime.recording import FunctionCall
+from tf_imgops._tiled import lazy_map_tiles, map_tiles
 from tf_imgops.layers import (
     Crops,
     Fold,
@@ -24,7 +25,6 @@ from tf_imgops.layers import (
 )
 
 __version__ = VERSION
-_former_modules.register()
 
 __all__ = [
     "Crops",
@@ -42,6 +42,7 @@ __all__ = [
     "fold",
     "im2col",
     "layers",
+    "lazy_map_tiles",
     "library_path",
     "map_tiles",
     "pad_to",
@@ -50,3 +51,10 @@ __all__ = [
     "resize_nearest",
     "unfold",
 ]
+
+# Pickles and configs name the module of a class or function, and only this one is sure to stay.
+_stored = {name: globals()[name] for name in __all__ if name != "layers"}
+_stored["FunctionCall"] = FunctionCall
+for _thing in _stored.values():
+    _thing.__module__ = __name__
+_former_modules.register(_stored)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from tf_imgops._build import compiler, location, tools
-from tf_imgops._deploy import self_check
+from tf_imgops._deploy.report import report
 
 
 def rebuild() -> int:
@@ -18,7 +18,7 @@ def rebuild() -> int:
         )
         print(f"Building for TensorFlow {tensorflow.version}, into {folder}", flush=True)
         compiler.build(folder, tensorflow, location.cache() / "objects")
-    except (tools.BuildError, OSError) as error:
+    except (tools.BuildError, OSError, ValueError) as error:
         print(f"The build failed: {error}", file=sys.stderr)
         return 1
     return subprocess.run([sys.executable, "-m", "tf_imgops"]).returncode
@@ -27,4 +27,4 @@ def rebuild() -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m tf_imgops", description=__doc__)
     parser.add_argument("command", nargs="?", choices=["build"])
-    sys.exit(rebuild() if parser.parse_args().command else self_check.report())
+    sys.exit(rebuild() if parser.parse_args().command else report())

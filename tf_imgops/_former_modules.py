@@ -1,25 +1,20 @@
-"""Pickles and Keras configs name the module of each class and function. These have moved."""
+"""Pickles of 0.1.0 and 0.2.0 name a private module for each class and function.
 
-import importlib
+Later ones hold public names. Of the modules that those two name, these no longer define them.
+"""
+
 import sys
 import types
+from collections.abc import Mapping
+from typing import Any
 
-_MOVED = {
-    "_export": ["_deploy.export"],
-    "_fold": ["_ops.patches.api"],
-    "_glimpse": ["_ops.glimpse.api"],
-    "_im2col": ["_ops.patches.api"],
-    "_native": ["_runtime.form", "_runtime.library"],
-    "_pad": ["_ops.pad.api"],
-    "_resize": ["_ops.resize.api"],
-    "_symbolic": ["_runtime.symbolic"],
-    "layers._operators": ["layers"],
-}
+_FORMER = (
+    *("_export", "_fold", "_glimpse", "_im2col", "_native", "_pad", "_resize", "_symbolic"),
+    *("layers._operators", "_ops.tiles.api", "_runtime.form", "_runtime.symbolic"),
+)
 
 
-def register() -> None:
-    for former, homes in _MOVED.items():
-        module = sys.modules[f"tf_imgops.{former}"] = types.ModuleType(f"tf_imgops.{former}")
-        for home in homes:
-            names = vars(importlib.import_module(f"tf_imgops.{home}"))
-            vars(module).update({name: value for name, value in names.items() if name[0] != "_"})
+def register(public: Mapping[str, Any]) -> None:
+    for former in _FORMER:
+        name = f"tf_imgops.{former}"
+        vars(sys.modules.setdefault(name, types.ModuleType(name))).update(public)

@@ -1,5 +1,7 @@
 #include "cc/core/operations.h"
 
+#include <algorithm>
+
 namespace imgops {
 
 void ReadSpec(const Attributes& a, PadSpec* spec) {
@@ -44,7 +46,11 @@ void Pad(const PadSpec& spec, const Invocation& op) {
   const Shape image = op.shape(0), paddings = op.Sizes("paddings", 1);
   const void* const fill = FillValue(op, 2);
   if (paddings.size() == 2 * image.size()) op.MixesFirstAxis();
-  if (void* y = op.Output(spec.OutputShape(image, paddings))) {
+  const Shape padded = spec.OutputShape(image, paddings);
+  // map_tiles pads by amounts that are known only at run time, and are often all 0.
+  const bool unchanged = std::all_of(paddings.begin(), paddings.end(), std::logical_not<>());
+  void* const y = unchanged ? op.OutputOverInput(true) : op.Output(padded);
+  if (y != nullptr && y != op.Data(0)) {
     op.kernels().Gather(spec.Map(image, paddings), op.element(), op.Data(0), fill, y);
   }
 }

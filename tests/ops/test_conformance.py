@@ -137,7 +137,7 @@ def test_unaligned_memory(case):
 
 
 def test_every_public_function_has_a_row():
-    helpers = {"export_portable", "layers", "library_path", "portable"}
+    helpers = {"export_portable", "layers", "lazy_map_tiles", "library_path", "portable"}
     rows = {*OPERATORS, *(row.layer for row in OPERATORS.values())}
     assert set(tf_imgops.__all__) - helpers == rows
 

@@ -1,5 +1,9 @@
 """Random valid calls of each operator, as (input shape, arguments). Sides go up to `side`."""
 
+import dataclasses
+import math
+import sys
+
 import numpy as np
 
 from tests.support import reference
@@ -159,3 +163,74 @@ def crops(rng, side):
     )
     constant = {"constant_value": 1} if rng.random() < 0.5 else {}
     return shape, {"size": size, "corners": corners, "data_format": data_format, **constant}
+
+
+@dataclasses.dataclass
+class TileModel:
+    """Only moves values, and its tiles disagree where they overlap.
+
+    It takes tensors too, though the checks of the kernels import this where TensorFlow is missing.
+    """
+
+    last: bool
+    context: list
+    scale: list  # 2 grows an axis, and -2 shrinks it
+
+    def __call__(self, tiles):
+        take = np.take if isinstance(tiles, np.ndarray) else sys.modules["tensorflow"].gather
+        for axis, (rim, factor) in enumerate(
+            zip(self.context, self.scale, strict=True), 2 - self.last
+        ):
+            inner = np.arange(tiles.shape[axis])[::-1][rim : tiles.shape[axis] - rim]
+            tiles = take(tiles, inner.repeat(factor) if factor > 0 else inner[::-factor], axis=axis)
+        return tiles
+
+
+def tiles(rng, side):
+    rank, last = rng.choice([1, 2, 2, 2, 3]), rng.random() < 0.5
+    axes = []
+    for _ in range(rank):
+        scale, multiple = rng.choice([1, 1, 1, 2, -2]), rng.choice([1, 1, 1, 2, 3])
+        step = math.lcm(multiple, max(-scale, 1))
+        tile = step * rng.randint(1 + (step == 1), max(8 // step, 2))
+        shared = rng.choice(range(0, tile, step))
+        context = rng.choice([0, 0, 1, 2])
+        axes.append(
+            {
+                "n": rng.randint(1, (3 * tile + side, 3 * tile, 2 * tile)[rank - 1]),
+                "scale": scale,
+                "tile_size": tile
+                + 2 * (context := 0 if scale * tile == tile + 2 * context else context),
+                "overlap": rng.choice([shared, 0.0, 0.25, 0.5]),
+                "margin": rng.choice([0, shared // (2 * step) * step, shared // 2 * (scale > 0)]),
+                "context": context,
+                "multiple": multiple,
+                "pad_mode": rng.choice(["constant", "edge", "reflect", "symmetric", "circular"]),
+            }
+        )
+    arguments = {name: [axis[name] for axis in axes] for name in axes[0]}
+    size, batch, channels = arguments.pop("n"), rng.choice([1, 2]), rng.choice([1, 2, 3])
+    inner = [axis["tile_size"] - 2 * axis["context"] for axis in axes]
+    arrays = np.random.default_rng(rng.getrandbits(32))
+    arguments |= {
+        "fn": TileModel(last, arguments["context"], arguments.pop("scale")),
+        "blend": rng.choice(["gaussian", "constant", arrays.uniform(1e-4, 2, inner)]),
+        "batch_size": rng.choice([1, 3, 4, 50]),
+        "full_batches": rng.random() < 0.2,
+        "flips": rng.sample(range(rank), rng.choice([0, 0, 0, 1, min(rank, 2)])),
+        "data_format": ("NCW", "NWC", "NCHW", "NHWC")[2 * (rank > 1) + last],
+    }
+    if rng.random() < 0.3:
+        arguments["pad_mode"] = "constant"
+    if "constant" in arguments["pad_mode"] and rng.random() < 0.5:
+        arguments["constant_value"] = 2
+    if rng.random() < 0.4:
+        entries = [rng.choice([1, 3, n, 2 * n + 1]) for n in size]
+        share = rng.choice([0, 1.5, 4]) / math.prod(entries)
+        arguments |= {
+            "mask": arrays.random((batch, *entries)) < share,
+            "fill_value": rng.choice([0, -3]),
+        }
+    if rng.random() < 0.4:
+        arguments["finish"] = lambda y: y * 1
+    return ((batch, *size, channels) if last else (batch, channels, *size)), arguments

@@ -22,7 +22,7 @@ def small_model(tiles=True):
     taper = np.outer([1, 2, 1], [1, 2, 1])
     x = tf_imgops.Fold((11, 12), 3, 1, "same", 2, reduction="mean", weights=taper, **last)(x)
     x = tf_imgops.Glimpse((4, 5), True, True, False, "zero", interpolation="bilinear")([x, offsets])
-    model = keras.Model(image, tf_imgops.pad_v3(x, [1, 0], 0.5))
+    model = keras.Model(image, tf_imgops.pad_v3(x, [1, 0], 0.5, data_format="NCHW"))
     rng = np.random.default_rng(0)
     model.set_weights([rng.normal(size=weight.shape) for weight in model.weights])
     return model

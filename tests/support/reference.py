@@ -6,6 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from tests.support import tile_reference
+
 f32 = np.float32
 
 
@@ -217,27 +219,8 @@ def blend_tiles(shape, tiles, corners, weights, margins):
     return total, cover
 
 
-def map_tiles(x, fn, tile_size, overlap=0.25, blend="gaussian", margin=0, data_format="NHWC", **_):
-    """For a `fn` that keeps the shape, on a batch no smaller than a tile."""
-    last, rank = is_channels_last(data_format), x.ndim - 2
-    inward, outward = (
-        (lambda y, a=a, b=b: y if last else np.moveaxis(y, a, b)) for a, b in [(1, -1), (-1, 1)]
-    )
-    x, size, starts, weights = inward(x), per_axis(tile_size, rank), [], np.ones([])
-    overlaps = overlap if isinstance(overlap, tuple) else [overlap] * rank
-    for n, k, shared in zip(x.shape[1:-1], size, overlaps, strict=True):
-        stride = max(int(k * (1 - shared)), 1) if isinstance(shared, float) else k - shared
-        starts.append([*range(0, n - k, stride), n - k])
-        bell = np.exp(-((np.arange(k) - (k - 1) / 2) ** 2) / (2 * (k / 8) ** 2))
-        weights = weights[..., None] * (bell if blend == "gaussian" else np.ones(k))
-    corners = list(itertools.product(range(len(x)), *starts))
-    tiles = [
-        inward(fn(outward(x[n][_shared(c, size, x.shape[1:-1])[0]][None])))[0] for n, *c in corners
-    ]
-    total, cover = blend_tiles(
-        x.shape, np.array(tiles), corners, np.maximum(weights, 1e-3), per_axis(margin, rank)
-    )
-    return outward(total / cover)
+def map_tiles(x, fn, **arguments):
+    return tile_reference.map_tiles(fn, x, **arguments)
 
 
 def pixel_ids(shape):
@@ -353,9 +336,9 @@ def gradient(op, shape, dy, arguments):
     if op == "fold":
         return _fold_gradient(shape, dy, **arguments)
     arguments = {name: value for name, value in arguments.items() if name != "constant_value"}
-    if "fn" in arguments:  # no pixel has one source, so each is tried in turn
-        units = np.eye(math.prod(shape)).reshape(-1, *shape)
-        return np.reshape([(forward(op, unit, arguments) * dy).sum() for unit in units], shape)
+    if op == "map_tiles":  # whose `fn` only moves values
+        terms = tile_reference.shares(x=pixel_ids(shape), dy=dy, **arguments)
+        return sum((scatter_add(ids, values, shape) for ids, values in terms), np.zeros(shape))
     return scatter_add(forward(op, pixel_ids(shape), arguments), dy, shape)
 
 

@@ -69,6 +69,8 @@ def op_types(concrete_function):
 
 def run(mode, case, x, dy=None):
     """The result and, given `dy`, the gradient too. Proves which form a graph holds."""
+    if mode == "kernels in xla" and not {"mask", "finish"}.isdisjoint(case.arguments):
+        case = case.changed(full_batches=True)  # as docs/serving.md says
     tensors = {"x": x} if dy is None else {"x": x, "dy": dy}
     if "graph" in mode:
         for name in OPERATORS[case.op].run_time_arguments:

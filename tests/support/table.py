@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.support import draws
 
-ZERO_NOISE = {"uniform_noise": False, "noise": "zero"}
+ZERO_NOISE = {"noise": "zero"}
 PIXELS = {"centered": False, "normalized": False, **ZERO_NOISE}
 CORNERS = np.int64([[[-1, 1, 0], [1, 2, 1]], [[2, 3, 2], [1, 3, 1]]])
 OFFSETS = np.float32([[0.23, -0.71], [0.93, 0.11]])
@@ -167,5 +167,6 @@ OPERATORS = {
                 },
             ),
         ],
+        draws.tiles,
     ),
 }

@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from . import location
-from .tools import NEWEST, OLDEST, SUPPORTED, BuildError, Cuda, TensorFlow, run, setting
+from . import location, settings
+from .tools import NEWEST, OLDEST, SUPPORTED, BuildError, Cuda, TensorFlow, run
 
 # An installed package holds the sources; in a checkout they lie beside it.
 ROOT = location.PACKAGE if (location.PACKAGE / "cc").is_dir() else location.PACKAGE.parent
@@ -26,7 +26,7 @@ class Compiler:
     def __init__(self, tensorflow: TensorFlow, cuda: Cuda | None, objects: Path) -> None:
         self._tensorflow, self._cuda, self._objects = tensorflow, cuda, objects.absolute()
         self._cxx = shlex.split(os.environ.get("CXX") or "c++")
-        flags, strict = runpy.run_path(str(ROOT / "cc/flags.bzl")), setting("TF_IMGOPS_WERROR")
+        flags, strict = runpy.run_path(str(ROOT / "cc/flags.bzl")), settings.flag("TF_IMGOPS_WERROR")
         self._host = [*self._cxx, *flags["HOST_FLAGS"].split()]
         self._host += ["-Wall", "-Wextra", "-Werror"] if strict else []
         self._host += [flag for flag in tensorflow.compile_flags if "CXX11_ABI" in flag]
@@ -35,6 +35,8 @@ class Compiler:
         if cuda:
             self._device = [cuda.nvcc, *flags["CUDA_FLAGS"].split(), *cuda.target_flags()]
             self._device += ["-Werror=all-warnings"] if strict else []
+            if os.environ.get("CXX"):  # nvcc takes one program, without a wrapper or flags
+                self._device += ["-ccbin", [word for word in self._cxx if word[0] != "-"][-1]]
             self._nvcc_version = run(cuda.nvcc, "--version")
 
     def _command(self, source: Path) -> list[str]:
@@ -105,19 +107,19 @@ def _build_into(folder: Path, tensorflow: TensorFlow, objects: Path) -> dict[str
         if cuda := Cuda.find(tensorflow.oldest_gpu):
             Compiler(tensorflow, cuda, objects).library(folder / location.LIBRARY, "cc/ops/*.cc")
     except BuildError as error:
-        if setting("TF_IMGOPS_CUDA"):
+        if settings.flag("TF_IMGOPS_CUDA"):
             raise
         cuda, info["cuda_problem"] = None, _went_without("the CUDA kernels", error)
     if not cuda:
         Compiler(tensorflow, None, objects).library(folder / location.LIBRARY, "cc/ops/*.cc")
     try:
-        if setting("TF_IMGOPS_XLA") is False:
+        if settings.flag("TF_IMGOPS_XLA") is False:
             info["xla_problem"] = "TF_IMGOPS_XLA=0"
         else:
             target, needs = folder / location.XLA_LIBRARY, "-l:libtensorflow_cc.so.2"
             Compiler(tensorflow, cuda, objects).library(target, "cc/xla/*.cc", needs)
     except BuildError as error:
-        if setting("TF_IMGOPS_XLA"):
+        if settings.flag("TF_IMGOPS_XLA"):
             raise
         info["xla_problem"] = _went_without("the kernels for XLA", error)
     return info | {"cuda": cuda and cuda.version, "architectures": cuda and cuda.architectures}

@@ -9,19 +9,23 @@ import subprocess
 import sys
 from collections.abc import Mapping
 
+from . import settings
+
 OLDEST, NEWEST = (2, 19), (2, 22)
 SUPPORTED = f">={OLDEST[0]}.{OLDEST[1]},<{NEWEST[0]}.{NEWEST[1] + 1}"
 _OLDEST_NVCC = (11, 7)
 _PASCAL, _VOLTA = 60, 70
 
 _ASK = """
-import importlib.util, json
+import importlib.metadata, importlib.util, json
 spec = importlib.util.find_spec("tensorflow")
 if spec and spec.origin:  # an uninstalled one may leave an empty folder
     import tensorflow as tf
     flags = [tf.sysconfig.get_compile_flags(), tf.sysconfig.get_link_flags()]
     gpus = tf.sysconfig.get_build_info().get("cuda_compute_capabilities", [])
-    print(json.dumps([tf.__version__, tf.sysconfig.get_include(), *flags, gpus]))
+    names = importlib.metadata.packages_distributions().get("tensorflow") or ["tensorflow"]
+    name = min(names, key=len)  # plug-ins put files there too
+    print(json.dumps([tf.__version__, tf.sysconfig.get_include(), *flags, gpus, name]))
 else:
     print("null")
 """
@@ -29,14 +33,6 @@ else:
 
 class BuildError(Exception):
     pass
-
-
-def setting(name: str) -> bool | None:
-    """An environment variable that is on, off or left to us."""
-    value = os.environ.get(name, "").strip().lower()
-    if value not in ("", "1", "true", "yes", "on", "0", "false", "no", "off"):
-        raise BuildError(f"{name} must be 1 or 0, got {value!r}")
-    return value in ("1", "true", "yes", "on") if value else None
 
 
 def run(*command: str, cwd: os.PathLike[str] | None = None, env: Mapping[str, str] | None = None) -> str:
@@ -58,6 +54,7 @@ class TensorFlow:
     compile_flags: list[str]
     link_flags: list[str]
     gpus: list[str]
+    distribution: str = "tensorflow"  # or one like "tensorflow_cpu"
 
     @classmethod
     def find(cls, environment: Mapping[str, str] = os.environ) -> "TensorFlow | None":
@@ -82,7 +79,7 @@ class Cuda:
 
     @classmethod
     def find(cls, oldest_gpu: int = _PASCAL) -> "Cuda | None":
-        wanted, nvcc = setting("TF_IMGOPS_CUDA"), shutil.which(os.environ.get("NVCC", "nvcc"))
+        wanted, nvcc = settings.flag("TF_IMGOPS_CUDA"), shutil.which(os.environ.get("NVCC", "nvcc"))
         if wanted and not nvcc:
             raise BuildError("TF_IMGOPS_CUDA=1, but nvcc is not on the path; NVCC can name it")
         if wanted is False or not nvcc:

@@ -1,4 +1,4 @@
-"""Writes a SavedModel that runs where tf_imgops is not installed."""
+"""Writes a model that runs where tf_imgops is not installed."""
 
 import inspect
 import os
@@ -9,45 +9,61 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_imgops._deploy import model_folder
-from tf_imgops._runtime import form, internals
+from tf_imgops._deploy import convert, model_folder
+from tf_imgops._runtime import arguments, internals, override
+
+_SAVED_MODEL = "tf_saved_model"
+_SUFFIXES = {".onnx": "onnx", ".tflite": "litert"}
 
 
 def export_portable(
-    model: keras.Model | tf.Module, path: str | os.PathLike[str], *args: Any, **kwargs: Any
+    model: keras.Model | tf.Module,
+    path: str | os.PathLike[str],
+    *args: Any,
+    format: str | None = None,
+    **kwargs: Any,
 ) -> None:
-    """Exports a SavedModel that holds only stock TensorFlow ops.
+    """Exports a model in stock ops only: as a SavedModel, or for ONNX Runtime or LiteRT.
 
-    The model is moved to `path` once it is checked. A failure or an interrupt leaves a whole model
-    there, if there was one. The folder itself, and any other file in it, stays as it is.
+    A model that was at `path` stays until the new one is checked, and a whole model is there at
+    every moment, even if the process is killed. Any other file in its folder stays as it is.
 
     Args:
         model: A Keras model or a `tf.Module`.
-        path: A local folder: new, empty, or holding a SavedModel to replace.
+        path: A local path. For a SavedModel, a folder: new, empty, or holding one to replace.
         *args: Passed on to `model.export` or, for a `tf.Module`, to `tf.saved_model.save`.
-        **kwargs: Likewise.
+        format: "tf_saved_model", which is the default, "onnx" or "litert".
+        **kwargs: As `args`.
 
     Raises:
-        ValueError: if a function of the model had already been traced with native ops.
+        ValueError: if a function of the model had already been traced with native ops, or if the
+            model does not convert.
         FileExistsError: if something other than a SavedModel is at `path`, or in the new one's way.
     """
     if "://" in os.fspath(path):
-        raise ValueError(f"path must be a local folder, got {path!r}; export, then copy it there")
-    kind = kwargs.get("format", args[0] if args else "tf_saved_model")
-    if isinstance(model, keras.Model) and kind != "tf_saved_model":
-        raise ValueError(f"format must be 'tf_saved_model', got {kind!r}")
+        raise ValueError(f"path must be local, got {path!r}; export, then copy it there")
+    if isinstance(model, keras.Model) and args and format is None:  # as `model.export` takes it
+        format, args = args[0], args[1:]
+    target = Path(path).expanduser().resolve()
+    if format is None and (meant := _SUFFIXES.get(target.suffix.lower())):
+        raise ValueError(f"for {target.name}, pass format={meant!r}, or else {_SAVED_MODEL!r}")
+    kind = arguments.choice("format", format or _SAVED_MODEL, [_SAVED_MODEL, *convert.CONVERTERS])
 
     def write(folder: Path) -> None:
-        with form.portable():
+        with override.portable():
             if isinstance(model, keras.Model):
                 # Keras's report would name the staging folder. Before 3.6 it cannot be turned off.
-                quiet = len(args) < 2 and "verbose" in inspect.signature(model.export).parameters
-                model.export(str(folder), *args, **({"verbose": False} if quiet else {}) | kwargs)
+                quiet = not args and "verbose" in inspect.signature(model.export).parameters
+                keywords = ({"verbose": False} if quiet else {}) | kwargs
+                model.export(str(folder), _SAVED_MODEL, *args, **keywords)
             else:
                 tf.saved_model.save(model, str(folder), *args, **kwargs)
         _require_stock_ops(folder)
 
-    model_folder.replace(Path(path).expanduser().resolve(), write)
+    if kind == _SAVED_MODEL:
+        model_folder.replace(target, write)
+    else:
+        convert.write(kind, target, write)
 
 
 def _require_stock_ops(folder: Path) -> None:

@@ -23,6 +23,18 @@ Ints: TypeAlias = Int | Sequence[Int] | npt.NDArray[np.integer] | tf.TensorShape
 RunTimeInts: TypeAlias = Ints | tf.Tensor | Sequence[Int | tf.Tensor]
 Floats: TypeAlias = float | Sequence[float] | npt.NDArray[np.floating]
 
+# What PyTorch, NumPy, SciPy and their like call our choices.
+_OTHERS_WORDS = {
+    "replicate": "edge",
+    "nearest": "edge",
+    "wrap": "circular",
+    "periodic": "circular",
+    "mirror": "reflect",
+    "zeros": "constant",
+    "linear": "bilinear",
+    "normal": "gaussian",
+    "tflite": "litert",
+}
 _LIBRARIES = ("tf_imgops.", "keras.", "tensorflow.")
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _FLOATS = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
@@ -84,9 +96,13 @@ def op_name(value: Any) -> str | None:
 
 
 def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
-    if not isinstance(value, str) or value.lower() not in allowed:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, got {value!r}")
-    return value.lower()
+    word = value.lower() if isinstance(value, str) else ""
+    if word not in allowed:
+        ours = _OTHERS_WORDS.get(word)
+        hint = f"; here that is called {ours!r}" if ours in allowed else ""
+        options = ", ".join(map(repr, allowed))
+        raise ValueError(f"{name} must be one of {options}, got {value!r}{hint}")
+    return word
 
 
 def is_tensor(value: Any) -> bool:
@@ -231,8 +247,11 @@ def fill_value(name: str, value: Any, dtype: tf.DType) -> tf.Tensor | np.ndarray
     rounds = dtype.is_complex or (dtype.is_floating and given.imag == 0)
     if not rounds and converted.item() != given.item():
         raise ValueError(f"{name} {value!r} does not fit x's dtype {dtype.name}")
-    if rounds and np.isfinite(given) and not np.isfinite(converted):
-        warn(f"{name} {value!r} overflows {dtype.name}, and becomes {converted}", RuntimeWarning)
+    if rounds and not np.isfinite(converted):  # no infinity that was not asked for
+        most = float(dtype.real_dtype.max)
+        parts = [float(part) for part in (given.real, given.imag)]
+        real, imaginary = (np.clip(p, -most, most) if np.isfinite(p) else p for p in parts)
+        return np.array(complex(real, imaginary) if dtype.is_complex else real, converted.dtype)
     return converted
 
 

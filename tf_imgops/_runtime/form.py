@@ -1,60 +1,34 @@
 """Chooses between the native ops and the portable form."""
 
-import contextlib
-import contextvars
 import math
-from collections.abc import Iterator
 
 import tensorflow as tf
 
-from tf_imgops._runtime import gpu, internals, library
+from tf_imgops._build import settings
+from tf_imgops._runtime import gpu, internals, library, override
 from tf_imgops._runtime.arguments import Shape
 
 # Below this, a custom call saves no time. It also keeps shapes and the like, whose values XLA may
 # need while it compiles, in stock ops.
 _MIN_XLA_ELEMENTS = 1 << 14
 _USUAL_BATCH = 8
-_portable = contextvars.ContextVar("portable", default=False)
-_open_blocks: list[None] = []  # one item for each `portable()` that any thread is in
-
-
-@contextlib.contextmanager
-def portable() -> Iterator[None]:
-    """Makes the operators use only stock TensorFlow ops, in this thread and in replicas.
-
-    It acts on eager calls and on tracing. A `tf.function` that is already traced stays as it is.
-
-    >>> with tf_imgops.portable():
-    ...     tf_imgops.pad_v3([1, 2], [1, 0]).numpy().tolist()
-    [0, 1, 2]
-    """
-    token = _portable.set(True)
-    _open_blocks.append(None)
-    try:
-        yield
-    finally:
-        _open_blocks.pop()
-        _portable.reset(token)
-
-
-def _asked_for_portable() -> bool:
-    # `strategy.run` starts threads, which cannot tell who started them.
-    return _portable.get() or (
-        tf.distribute.has_strategy() and not tf.distribute.in_cross_replica_context()
-    )
 
 
 def is_plain_eager() -> bool:
-    """Whether nothing but its arguments decides the form of a call."""
-    return not _open_blocks and tf.executing_eagerly()
+    """Whether nothing but its arguments and its device decides the form of a call."""
+    return not override.open_blocks and tf.executing_eagerly()
 
 
 def is_native(x: tf.Tensor, result: Shape, fuses: bool = False) -> bool:
     """For a call on a batch `x`. `fuses` says that XLA does better with the portable form."""
-    if library.ops is None or (_open_blocks and _asked_for_portable()):
+    if library.ops is None:
+        return False
+    if chosen := override.chosen():
+        return chosen == "native"
+    if internals.tracing_for_converter():
         return False
     if not internals.tracing_for_xla():
-        return gpu.is_trusted()
+        return gpu.runs_kernels()
     # A size that is unknown here may depend on data, which a custom call allows only for the batch.
     shapes = [tuple(x.shape), result]
     if fuses or any(None in shape[1:] for shape in shapes):
@@ -71,6 +45,6 @@ def xla_runs_kernels() -> bool:
     if library.xla_problem or internals.tracing_for_export():
         return False
     accelerators = {device.device_type for device in tf.config.list_logical_devices()} - {"CPU"}
-    if accelerators == {"GPU"} and library.setting("TF_IMGOPS_XLA_ON_GPU"):
-        return bool(library.build_info["cuda"]) and gpu.is_trusted()
+    if accelerators == {"GPU"} and settings.flag("TF_IMGOPS_XLA_ON_GPU"):
+        return bool(library.build_info["cuda"]) and gpu.runs_kernels(under_xla=True)
     return not accelerators

@@ -1,15 +1,15 @@
-"""Checks the CUDA kernels against the CPU's, once, before a process first relies on them."""
+"""Says whether the native ops may run on the GPU that a call is about to use."""
 
 import functools
 import threading
-from collections.abc import Callable
 
-import numpy as np
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, internals, library
+from tf_imgops._runtime import arguments, internals, library, self_check
 
 _lock = threading.Lock()
+# By device, and by whether XLA runs the kernels.
+_verdicts: dict[tuple[str, bool], bool] = {}
 # What CUDA says, and what helps.
 _REMEDIES = {
     "driver version is insufficient": "Update the NVIDIA driver, or rebuild with an older nvcc",
@@ -20,77 +20,50 @@ _REMEDIES = {
 _OTHERWISE = "Please report this. To do without the CUDA kernels, set TF_IMGOPS_CUDA=0 and rebuild"
 
 
-def _probes() -> dict[str, Callable[[], tf.Tensor]]:
-    """One small call of each kernel."""
-    ops, rng, none = library.ops, np.random.default_rng(0), np.zeros(0, np.float32)
-    x, dy = (np.float32(rng.integers(0, 8, shape)) for shape in [(2, 7, 9, 4), (2, 20, 2, 3, 4)])
-    offsets, seed = np.float32(rng.integers(-8, 8, (2, 20, 2)) / 8), np.zeros(0, np.int64)
-    pad = {"paddings": [2, 1, -1, 3], "modes": ["reflect"]}
-    glimpse = {"size": [2, 3], "bilinear": True}
-    window = [3, 3], [1, 1], [1, 1], [0] * 4
-    corners, weights = (
-        rng.integers(0, 7, (40, 3)) % [2, 7, 7],
-        np.array([[1, 2, 3], [3, 2, 1]], np.float32),
-    )
-    crops, tiling = dy.reshape(40, 2, 3, 4), {"indexed": True, "channels_last": True}
-    # Windows that lie far apart take the transposes, and a pixel with many readers takes a team.
-    wide, apart = np.float32(rng.integers(0, 8, (1, 2, 16, 32))), ([4, 4], [4, 4], [1, 1], [0] * 4)
-    return {
-        "Pad": lambda: ops.imgops_pad(x, constant=none, **pad),
-        "PadGrad": lambda: ops.imgops_pad_grad(dy.reshape(2, 3, 16, 10), **pad),
-        "Fold": lambda: ops.imgops_fold(x, [4, 4], none, *window, mean=True),
-        "Im2Col": lambda: ops.imgops_im2_col(wide, *apart),
-        "Fold of patches": lambda: ops.imgops_fold(wide, [16, 32], none, *apart),
-        "ResizeNearestGrad": lambda: ops.imgops_resize_nearest_grad(wide, [1, 2], "floor"),
-        "Glimpse": lambda: ops.imgops_glimpse(x, offsets, seed, **glimpse),
-        "GlimpseGrad": lambda: ops.imgops_glimpse_grad(dy, offsets, [7, 9], **glimpse),
-        "GlimpseOffsetsGrad": lambda: ops.imgops_glimpse_offsets_grad(
-            x, offsets, seed, dy, **glimpse
-        ),
-        "Crops": lambda: ops.imgops_crops(x, corners, [2, 3], none, **tiling),
-        "CropsGrad": lambda: ops.imgops_crops_grad(crops, corners, [2, 7, 9], **tiling),
-        "AddCrops": lambda: ops.imgops_add_crops(x, corners, weights, [0, 1], crops, True),
-        "DivideByCover": lambda: ops.imgops_divide_by_cover(x, corners, weights, [0, 1], True),
-    }
-
-
-def _devices() -> list[str]:
-    count = len(tf.config.get_visible_devices("GPU")) if library.build_info.get("cuda") else 0
-    return [f"GPU:{number}" for number in range(count)]
-
-
-def _run(probe: Callable[[], tf.Tensor], device: str) -> np.ndarray:
-    with tf.device(device):
-        return probe().numpy()
-
-
-def _fault(device: str) -> str:
-    for name, probe in _probes().items():
-        expected = _run(probe, "CPU:0")
-        try:
-            if not np.allclose(_run(probe, device), expected, rtol=1e-5, atol=1e-4):
-                return f"{name} gave a wrong answer"
-        except tf.errors.OpError as error:
-            return str(error.message)
-    return ""
-
-
 @functools.cache
-def _problem() -> str:
-    for device in _devices():
-        with internals.eagerly():
-            fault = _fault(device)
-        if fault:
-            remedy = next((text for sign, text in _REMEDIES.items() if sign in fault), _OTHERWISE)
-            problem = f"the CUDA kernels fail on {device}: {fault}. {remedy}: {library.REBUILD}"
-            arguments.warn(
-                f"tf_imgops: {problem}\nUntil then the portable form runs.", RuntimeWarning
-            )
-            return problem
-    return ""
+def _count() -> int:
+    return sum(device.device_type == "GPU" for device in tf.config.list_logical_devices())
 
 
-@functools.cache
-def is_trusted() -> bool:
+def in_use() -> str:
+    """The GPU that an op made now would run on, or "". To touch another would reserve it whole."""
+    if not _count() or internals.tracing_for_input_pipeline():
+        return ""
+    spec = tf.DeviceSpec.from_string(internals.requested_device())
+    index = spec.device_index or 0
+    # A GPU that this machine lacks is another task's, or is replaced by soft placement.
+    return f"GPU:{index if index < _count() else 0}" if spec.device_type in (None, "GPU") else ""
+
+
+def runs_kernels(under_xla: bool = False) -> bool:
+    """The first call for a GPU checks the kernels there."""
+    if not (device := in_use()):
+        return True
+    key = (device, under_xla) if library.build_info["cuda"] else ("every GPU", False)
     with _lock:  # so that racing threads warn once
-        return not _problem()
+        if key not in _verdicts:
+            try:
+                problem = _problem(device, under_xla)
+            except tf.errors.ResourceExhaustedError:
+                return False  # for this call; a full GPU is no verdict on the kernels
+            if problem:
+                message = f"tf_imgops: {problem}: {library.REBUILD}"
+                arguments.warn(f"{message}\nUntil then the portable form runs.", RuntimeWarning)
+            _verdicts[key] = not problem
+        return _verdicts[key]
+
+
+def _problem(device: str, under_xla: bool) -> str:
+    if not library.build_info["cuda"]:
+        why = library.build_info.get("cuda_problem", "no nvcc, or TF_IMGOPS_CUDA=0")
+        return (
+            f"there is a GPU, but the CUDA kernels were not built ({why}). With nvcc on the path "
+            "and TF_IMGOPS_CUDA=1, run"
+        )
+    with internals.eagerly():
+        fault = next(self_check.faults(device, under_xla), "")
+    return fault and f"the CUDA kernels fail on {device}: {fault}. {remedy(fault)}"
+
+
+def remedy(fault: str) -> str:
+    return next((text for sign, text in _REMEDIES.items() if sign in fault), _OTHERWISE)

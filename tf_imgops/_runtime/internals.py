@@ -5,12 +5,16 @@ is cc/xla/lowering.cc.
 """
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
 import tensorflow as tf
+from keras.src.backend.common import global_state
 from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow.python.eager import context, record
+from tensorflow.python.framework import tensor_util
 from tensorflow.python.saved_model import save_context
 
 # AutoGraph turns an error into a StagingError, unless its class has this very constructor.
@@ -32,6 +36,40 @@ def tracing_for_xla() -> bool:
 def tracing_for_export() -> bool:
     """`tf.saved_model.save` traces every function anew, inside this context."""
     return save_context.in_save_context()
+
+
+def _callers() -> Iterator[tuple[str, str]]:
+    """The module and the name of each function that is running in this thread."""
+    frame: Any = sys._getframe(1)
+    while frame := frame.f_back:
+        yield frame.f_globals.get("__name__") or "", frame.f_code.co_name
+
+
+def _tracing_for(*modules: str) -> bool:
+    return not tf.executing_eagerly() and any(name.startswith(modules) for name, _ in _callers())
+
+
+def tracing_for_converter() -> bool:
+    """Whether the graph is on its way to ONNX or LiteRT, neither of which knows our ops."""
+    keras_own = "keras.src.export.onnx", "keras.src.export.litert"
+    return _tracing_for(*keras_own, "tf2onnx.", "tensorflow.lite.", "tf_imgops._deploy.convert")
+
+
+def tracing_for_input_pipeline() -> bool:
+    """What `tf.data` traces runs on the CPU."""
+    return _tracing_for("tensorflow.python.data.")
+
+
+def is_recomputed() -> bool:
+    """Whether `tf.recompute_grad` runs this code twice, as Keras's rematerialisation does."""
+    module = "tensorflow.python.ops.custom_gradient"
+    return not {(module, "inner"), (module, "inner_recompute_grad")}.isdisjoint(_callers())
+
+
+def requested_device() -> str:
+    """The innermost `tf.device`, or "". A function follows its caller's if it has none."""
+    own = "" if tf.executing_eagerly() else tf.no_op().device
+    return own or context.context().device_name
 
 
 @contextlib.contextmanager
@@ -93,6 +131,71 @@ def add_to_own_rows(total: tf.Tensor, rows: tf.Tensor, terms: tf.Tensor) -> tf.T
         return y, lambda dy: (dy, tf.gather(dy, rows))
 
     return add(total, terms)
+
+
+def may_be_differentiated(x: tf.Tensor) -> bool:
+    """In reverse mode. Any graph may be, later."""
+    return not tf.executing_eagerly() or record.should_record_backprop([x])
+
+
+@contextlib.contextmanager
+def scratch_graph() -> Iterator[None]:
+    """Within a trace, for ops that give their shapes and never run."""
+    with tf.__internal__.FuncGraph("scratch").as_default():
+        yield
+
+
+def fold_integers() -> None:
+    """Puts constants in place of the shapes and the like that a loop's body computes.
+
+    A loop's gradient reads other tensors back from a stack, where XLA cannot see their values.
+    """
+    for op in tf.compat.v1.get_default_graph().get_operations():
+        for index, tensor in enumerate(list(op.inputs)):
+            small = tensor.dtype.is_integer and (tensor.shape.num_elements() or 99) <= 16
+            if small and tensor.op.type not in ("Const", "Placeholder"):
+                value = tensor_util.try_evaluate_constant(tensor)
+                if value is not None:
+                    op._update_input(index, tf.constant(value, tensor.dtype))
+
+
+def keras_call() -> Any:
+    """The state that the layers of one outermost call share, such as `training`, or None."""
+    return global_state.get_global_attribute("current_call_ctx")
+
+
+def losses_of_sublayers(*layers: keras.layers.Layer) -> list[list[tf.Tensor]]:
+    """The lists that `add_loss` appends to."""
+    found = {id(part): part._losses for layer in layers for part in layer._flatten_layers()}
+    return list(found.values())
+
+
+def share_unmarked(model: keras.layers.Layer) -> None:
+    """While a file loads, lets later copies of these layers find them by their configs.
+
+    Keras marks each copy of a shared layer with one number, but loses the mark on a first copy
+    that lies in another layer's config.
+    """
+    name = "shared_objects/id_to_obj_map"
+    if (known := global_state.get_global_attribute(name)) is None:
+        return
+    if not isinstance(known, _SharedObjects):
+        global_state.set_global_attribute(name, known := _SharedObjects(known))
+    known.unmarked += model._flatten_layers()
+
+
+class _SharedObjects(dict[int, Any]):
+    def __init__(self, known: dict[int, Any]) -> None:
+        super().__init__(known)
+        self.unmarked: list[keras.layers.Layer] = []
+
+    def get(self, number: int, default: Any = None) -> Any:
+        wanted = sys._getframe(2).f_locals["config"]  # of deserialize_keras_object
+        identity = wanted["class_name"], wanted["config"].get("name")
+        alike = [layer for layer in self.unmarked if (type(layer).__name__, layer.name) == identity]
+        if number not in self and len(alike) == 1:
+            self[number] = alike[0]
+        return super().get(number, default)
 
 
 def parse_saved_model(data: bytes) -> Any:

@@ -7,10 +7,13 @@ import keras
 
 from tf_imgops._runtime import arguments
 
+_NAMES = {1: ("NCW", "NWC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+
 
 class Layout(NamedTuple):
     last: bool  # whether the channels come last
-    spelled_axes: int  # 1 for "NWC", 3 for "NDHWC"; the rank of the tensor usually decides
+    spelled_axes: int  # 1 for "NWC", 3 for "NDHWC"; with 2 the rank of the tensor decides
+    batched: bool = False  # whether the first axis is known to be a batch, as in a Keras model
 
     @property
     def signals(self) -> bool:
@@ -18,23 +21,51 @@ class Layout(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The spelling for a layer's config."""
-        return ("NCW", "NWC")[self.last] if self.signals else ("NCHW", "NHWC")[self.last]
+        return _NAMES[self.spelled_axes][self.last]
+
+    @property
+    def name_for_batches(self) -> str:
+        """A spelling of our own, under which a tensor is never one image."""
+        return f"BATCHES OF {self.name}"
 
     def is_one_image(self, rank: int) -> bool:
         """Whether a tensor of this rank lacks a batch axis."""
-        return rank == 3 and not self.signals
+        lacks_batch = rank == 3 and not self.signals
+        if lacks_batch:
+            self.allow_one_image(f"a tensor of rank {rank}")
+        return lacks_batch
+
+    def allow_one_image(self, what: str) -> None:
+        if self.batched:
+            raise ValueError(
+                f"{what} is one image with {self.name!r}, but in a Keras model the first axis is "
+                f"the batch. For signals, pass data_format={_NAMES[1][self.last]!r}. For images, "
+                "give each an axis of channels."
+            )
 
     def rank_3_hint(self, rank: int) -> str:
         """For a message about a wrong number of values."""
-        image, signals = Layout(self.last, 2).name, Layout(self.last, 1).name
+        image, signals = _NAMES[2][self.last], _NAMES[1][self.last]
         hint = f"; rank 3 is one image with {image!r}, and a batch of signals with {signals!r}"
         return hint if rank == 3 else ""
+
+    def count_hint(self, rank: int, values: int) -> str:
+        if (rank, values) == (4, 3):
+            return "; rank 4 is a batch of images, so add a batch axis to a volume"
+        return self.rank_3_hint(rank)
+
+    def check_rank(self, name: str, shape: Sequence[Any]) -> None:
+        if self.spelled_axes == 3 and len(shape) != 5:
+            raise ValueError(
+                f"with {self.name!r}, {name} must have rank 5, got shape {list(shape)}; add a "
+                f"batch axis to a volume, or pass {_NAMES[2][self.last]!r} for images"
+            )
 
     def spatial_axes(self, name: str, shape: Sequence[Any]) -> range:
         rank = len(shape)
         if rank not in (3, 4, 5):
             raise ValueError(f"{name} must have rank 3, 4 or 5, got shape {list(shape)}")
+        self.check_rank(name, shape)
         end = rank - self.last
         return range(end - (2 if self.is_one_image(rank) else rank - 2), end)
 
@@ -44,19 +75,16 @@ class Layout(NamedTuple):
         try:
             return arguments.per_axis(name, values, rank)
         except ValueError as error:
-            hint = self.rank_3_hint(len(shape))
+            hint = self.count_hint(len(shape), len(values))
             raise ValueError(f"{error}, for x of shape {list(shape)}{hint}") from None
 
 
+_SPELLED = [Layout(last, axes) for axes in _NAMES for last in (False, True)]
 _LAYOUTS = {
-    name: Layout(last, axes)
-    for axes, names in [
-        (1, ("NCW", "NWC")),
-        (2, ("NCHW", "NHWC")),
-        (2, ("CHANNELS_FIRST", "CHANNELS_LAST")),
-        (3, ("NCDHW", "NDHWC")),
-    ]
-    for last, name in zip((False, True), names, strict=True)
+    **{found.name: found for found in _SPELLED},
+    **{found.name_for_batches: found._replace(batched=True) for found in _SPELLED},
+    "CHANNELS_FIRST": Layout(False, 2),
+    "CHANNELS_LAST": Layout(True, 2),
 }
 
 
@@ -71,11 +99,11 @@ def parse(data_format: Any) -> Layout:
     return found
 
 
-def warn_if_unlike_keras(user: str, default: str | None) -> None:
-    """For a part of a Keras model that was given no data_format."""
+def require_like_keras(function: str, default: str | None) -> None:
+    """For a call on symbolic tensors that gave no data_format."""
     if parse(default).last != parse(None).last:
-        arguments.warn(
-            f"{user} uses its default data_format {default!r}, but Keras's layers use "
+        raise ValueError(
+            f"{function} reads {default!r} by default, but Keras's layers use "
             f"{keras.config.image_data_format()!r}. Pass data_format=None to follow Keras, or "
-            f"data_format={default!r} to keep the default."
+            f"data_format={default!r} if that is what this tensor holds."
         )

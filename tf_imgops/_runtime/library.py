@@ -1,23 +1,17 @@
 """Loads the op library, and the one that lets XLA compile its ops."""
 
 import ctypes
-import os
 import sys
 import warnings
 from typing import Any
 
 import tensorflow as tf
 
-from tf_imgops._build import location
+from tf_imgops._build import location, settings
 
 REBUILD = "python -m tf_imgops build"
 # Python imports the package before it runs that command, which must work whatever is amiss.
 _REBUILDING = sys.argv[:2] == ["-m", "build"] and "tf_imgops" in sys.orig_argv
-
-
-def setting(name: str, default: bool = False) -> bool:
-    value = os.environ.get(name, "").strip().lower()
-    return value not in ("0", "false", "no", "off") if value else default
 
 
 def _load() -> tuple[Any, str]:
@@ -37,7 +31,7 @@ def _load_for_xla() -> str:
     """Returns why that failed, if it did."""
     if "xla_problem" in build_info:
         return f"not built ({build_info['xla_problem']})"
-    if not setting("TF_IMGOPS_XLA", default=True):
+    if settings.flag("TF_IMGOPS_XLA") is False:
         return "turned off by TF_IMGOPS_XLA=0"
     try:
         is_registered = ctypes.CDLL(str(folder / location.XLA_LIBRARY)).imgops_xla_is_registered
@@ -53,7 +47,7 @@ ops, problem = (None, "") if _REBUILDING else _load()
 xla_problem = _load_for_xla() if ops else "no op library"
 if problem:
     problem += f". To build it for this TensorFlow, run: {REBUILD}"
-    if setting("TF_IMGOPS_REQUIRE_NATIVE"):
+    if settings.flag("TF_IMGOPS_REQUIRE_NATIVE"):
         raise ImportError(problem)
     warnings.warn(f"{problem}\nUntil then the slower portable form runs.", RuntimeWarning, 2)
 

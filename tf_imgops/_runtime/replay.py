@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tf_imgops._runtime import form, internals
+from tf_imgops._runtime import form, gpu, internals
 
 _MAX_CALLS = 1024
 _MAX_ITEMS = 16
@@ -40,7 +40,7 @@ def run(op: Callable[..., tf.Tensor], *inputs: Any, **keywords: Any) -> tf.Tenso
 
 def _key(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[Any]) -> Any:
     """Adds the tensors to `tensors`. None if an argument is of any other kind than these."""
-    values: list[Any] = [keras.config.image_data_format(), *kwargs]
+    values: list[Any] = [keras.config.image_data_format(), gpu.in_use(), *kwargs]
     for value in (*args, *kwargs.values()):
         kind = type(value)
         if kind is internals.EagerTensor:

@@ -7,6 +7,7 @@ int64 tensors, it gives the portable form's shape and its faults at run time.
 
 import functools
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -128,6 +129,22 @@ def cast(size: Size, dtype: tf.DType) -> Size:
     return size if is_static(size) else tf.cast(size, dtype)
 
 
+def copied(size: Size) -> Size:
+    """As a tensor of the current graph, which follows its control dependencies."""
+    return size if is_static(size) else tf.identity(size)
+
+
+def ceil_div(size: Size, divisor: Size) -> Size:
+    return (size + (divisor - 1)) // divisor
+
+
+def select(condition: Any, a: Size, b: Size) -> Size:
+    if isinstance(condition, bool):
+        return a if condition else b
+    dtype = next((n.dtype for n in (a, b) if not is_static(n)), tf.int32)
+    return tf.where(condition, tf.cast(a, dtype), tf.cast(b, dtype))
+
+
 def raise_certain(faults: Faults) -> None:
     for message, found in faults.items():
         if found is True:
@@ -135,15 +152,24 @@ def raise_certain(faults: Faults) -> None:
 
 
 def assertions(faults: Faults) -> list[tf.Operation]:
-    """Raises now what is certain, and checks the rest at run time, where XLA has no way to."""
+    """Raises now what is certain, and checks the rest at run time or when XLA compiles."""
     raise_certain(faults)
-    if internals.tracing_for_xla():
-        return []
-    return [
-        tf.raw_ops.Assert(condition=tf.logical_not(found), data=[message])
-        for message, found in faults.items()
-        if found is not False
-    ]
+    return [_assertion(message, found) for message, found in faults.items() if found is not False]
+
+
+def _assertion(message: str, found: tf.Tensor) -> tf.Operation:
+    fine = tf.logical_not(found)
+    asserts = (
+        [] if internals.tracing_for_xla() else [tf.raw_ops.Assert(condition=fine, data=[message])]
+    )
+    if tf.executing_eagerly():
+        return asserts[0]
+    # XLA drops an Assert, and any graph may be put under XLA later. But sizes are constants by the
+    # time it compiles, so this reshape stops it, and the error shows the node's name.
+    name = re.sub(r"[^A-Za-z0-9]+", "_", message).strip("_")
+    with tf.control_dependencies(asserts):
+        shape = tf.raw_ops.Cast(x=tf.raw_ops.Pack(values=[fine]), DstT=tf.int32)
+        return tf.raw_ops.Reshape(tensor=shape, shape=shape, name=name).op
 
 
 def checked(x: tf.Tensor, faults: Faults) -> tf.Tensor:
@@ -182,7 +208,7 @@ def constant(values: tuple[Any, ...], dtype: tf.DType | None = None) -> tf.Tenso
 
 
 def stacked(sizes: Sequence[Size]) -> tf.Tensor:
-    """As one int32 vector."""
+    """As one vector, in int32 unless a constant needs more."""
     if is_static(*sizes):
         return constant(tuple(sizes))
     return tf.stack([cast(n, tf.int32) for n in sizes])

@@ -72,6 +72,13 @@ def gather(x: tf.Tensor, axis: int, indices: Any) -> tf.Tensor:
     return tf.reshape(y, [*sizes.of_tensor(indices), *rest])
 
 
+def select(condition: tf.Tensor, x: tf.Tensor, otherwise: Any) -> tf.Tensor:
+    if x.dtype == tf.uint8 and internals.tracing_for_converter():  # LiteRT selects no bytes
+        wide = [tf.cast(value, tf.int32) for value in (x, otherwise)]
+        return tf.cast(tf.where(condition, *wide), tf.uint8)
+    return tf.where(condition, x, otherwise)
+
+
 def repeated(x: tf.Tensor, axis: int, copies: int, stack: bool = False) -> tf.Tensor:
     """Each position of an axis `copies` times over, by stacking or by a broadcast."""
     shape = sizes.of_tensor(x)

@@ -5,30 +5,27 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, internals, layout, symbolic
+from tf_imgops._build.location import VERSION
+from tf_imgops._runtime import arguments, internals, layout, migrations, tracing
 
 register = keras.saving.register_keras_serializable("tf_imgops")
-
-
-class Default(str):
-    """A data_format that the caller left out."""
-
-
-NCHW, NHWC = Default("NCHW"), Default("NHWC")
 
 
 class OperatorLayer(internals.Layer):
     """Subclasses pass on their function's arguments, as numbers and tuples, and define `call`."""
 
+    _function_name = ""  # for the migrations, where they have a rule for it
     _second_input_dtype = "int32"
 
     def __init__(self, given: dict[str, Any], data_format: str | None, **kwargs: Any) -> None:
-        symbolic.require_tensorflow_backend(type(self).__name__)
+        tracing.require_tensorflow_backend(type(self).__name__)
         # Keras would narrow offsets and scales along with the image.
         casts_image = kwargs.pop("autocast", True)
         super().__init__(autocast=False, **kwargs)
         self._casts_image = casts_image
-        self._format_unchecked = isinstance(data_format, Default)
+        self._made_with = VERSION
+        self._format_given = data_format is not None
+        self._tracing_a_batch = False
         self.data_format = layout.parse(data_format).name
         self._argument_names = (*given, "data_format")
         for name, value in given.items():
@@ -37,42 +34,53 @@ class OperatorLayer(internals.Layer):
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()
         config |= {name: _for_json(getattr(self, name)) for name in self._argument_names}
+        config["made_with"] = self._made_with
         return config if self._casts_image else {**config, "autocast": False}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
-        if isinstance(config.get("constant_value"), str):
-            config = {**config, "constant_value": complex(config["constant_value"])}
-        return super().from_config(config)
+        config = dict(config)
+        made_with = config.pop("made_with", migrations.UNMARKED)
+        if made_with == migrations.UNMARKED:
+            config = migrations.upgraded(cls._function_name, config)
+        for name in ("constant_value", "fill_value"):
+            if isinstance(config.get(name), str):
+                config[name] = complex(config[name])
+        layer = super().from_config(config)
+        layer._made_with = made_with
+        return layer
 
     def compute_output_spec(self, inputs: Any, **keywords: Any) -> Any:
-        self._check_format()
-        return symbolic.trace(self.call, inputs, **keywords)
+        return tracing.outputs(self._trace(inputs, **keywords))
+
+    def _trace(self, inputs: Any, **keywords: Any) -> Any:
+        self._tracing_a_batch = tracing.starts_with_a_batch(inputs, self._format_given)
+        try:
+            return tracing.trace(self.call, inputs, **keywords)
+        finally:
+            self._tracing_a_batch = False
 
     def compute_output_shape(self, input_shape: Any, like_shape: Any = None) -> Any:
-        if isinstance(input_shape[0], list | tuple | tf.TensorShape):
+        if isinstance(input_shape, dict):
+            inputs: Any = {key: keras.KerasTensor(tuple(s)) for key, s in input_shape.items()}
+        elif isinstance(input_shape[0], list | tuple | tf.TensorShape):
             image, second = map(tuple, input_shape)
             inputs = [keras.KerasTensor(image), keras.KerasTensor(second, self._second_input_dtype)]
         else:
             inputs = keras.KerasTensor(tuple(input_shape))
         keywords = {} if like_shape is None else {"like": keras.KerasTensor(tuple(like_shape))}
-        return keras.tree.map_structure(
-            lambda y: y.shape, symbolic.trace(self.call, inputs, **keywords)
-        )
-
-    def _check_format(self) -> None:
-        if self._format_unchecked:
-            layout.warn_if_unlike_keras(
-                f"{type(self).__name__} layer {self.name!r}", self.data_format
-            )
-        self._format_unchecked = False
+        outputs = tracing.outputs(tracing.trace(self.call, inputs, **keywords))
+        return keras.tree.map_structure(lambda y: y.shape, outputs)
 
     def _keywords(self, **changes: Any) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._argument_names} | changes
+        keywords = {name: getattr(self, name) for name in self._argument_names} | changes
+        if self._made_with == migrations.UNMARKED:
+            return migrations.upgraded(self._function_name, keywords)
+        if self._tracing_a_batch or (not self._format_given and self._has_parent()):
+            keywords["data_format"] = layout.parse(self.data_format).name_for_batches
+        return keywords
 
     def _image(self, x: Any) -> tf.Tensor:
-        if self._format_unchecked and self._has_parent():
-            self._check_format()
         listed = isinstance(x, list | tuple) and len(x) > 0 and hasattr(x[0], "shape")
         if listed and self._could_be_a_batch(len(x[0].shape)):
             raise ValueError(

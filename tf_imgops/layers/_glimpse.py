@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_imgops._ops.glimpse import api, geometry
 from tf_imgops._runtime import arguments
 from tf_imgops._runtime.arguments import Ints
-from tf_imgops.layers._base import NHWC, PairLayer, register
+from tf_imgops.layers._base import PairLayer, register
 
 
 @register
@@ -22,7 +22,7 @@ class Glimpse(PairLayer):
         size: The glimpse's `(height, width)`.
         centered: Measures offsets from the image's centre, and halves them.
         normalized: Measures offsets in units of the image's size.
-        uniform_noise: Must be False for any `noise` but "uniform".
+        uniform_noise: MindSpore's, and not needed. True with another `noise` is an error.
         noise: What lies outside the image: "uniform", "gaussian" or "zero".
         interpolation: "nearest", or "bilinear", which gives the offsets a gradient.
         seed: Starts a repeatable sequence of noise, as in Keras's random layers.
@@ -30,6 +30,7 @@ class Glimpse(PairLayer):
         **kwargs: Keras's own, such as `name` and `dtype`.
     """
 
+    _function_name = "extract_glimpse"
     _positions = "offsets"
     _second_input_dtype = "float32"
 
@@ -38,12 +39,12 @@ class Glimpse(PairLayer):
         size: Ints,
         centered: bool = True,
         normalized: bool = True,
-        uniform_noise: bool = True,
+        uniform_noise: bool | None = None,
         noise: str = "uniform",
         *,
         interpolation: str = "nearest",
         seed: int | None = None,
-        data_format: str | None = NHWC,
+        data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
         options = geometry.Options.parse(
@@ -54,7 +55,7 @@ class Glimpse(PairLayer):
             "size": options.size,
             "centered": options.centered,
             "normalized": options.normalized,
-            "uniform_noise": bool(uniform_noise),
+            "uniform_noise": None if uniform_noise is None else bool(uniform_noise),
             "noise": options.noise,
             "interpolation": interpolation.lower(),
             "seed": seed,
@@ -65,5 +66,6 @@ class Glimpse(PairLayer):
 
     def call(self, inputs: Any) -> tf.Tensor:
         x, offsets = self._image_and_positions(inputs)
+        api.require_one_pass(self.noise)
         keywords = self._keywords(offsets=offsets, seed=self._seeds and self._seeds.next())
         return api.extract_glimpse(x, **keywords)

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_imgops._ops.pad import api, geometry
 from tf_imgops._runtime import arguments, sizes
 from tf_imgops._runtime.arguments import Ints
-from tf_imgops.layers._base import NCHW, fixed_integers, fixed_number, register
+from tf_imgops.layers._base import fixed_integers, fixed_number, register
 from tf_imgops.layers._sized import SizedLayer
 
 
@@ -16,7 +16,7 @@ from tf_imgops.layers._sized import SizedLayer
 class PadV3(SizedLayer):
     """`pad_v3` as a layer.
 
-    >>> tf_imgops.PadV3([3, 3, 1, 1], "reflect", data_format="NHWC")(tf.ones([2, 8, 8, 3])).shape
+    >>> tf_imgops.PadV3([3, 3, 1, 1], "reflect")(tf.ones([2, 8, 8, 3])).shape
     TensorShape([2, 10, 14, 3])
 
     Args:
@@ -40,7 +40,7 @@ class PadV3(SizedLayer):
         constant_value: complex | None = None,
         *,
         strict: bool = True,
-        data_format: str | None = NCHW,
+        data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
         options = geometry.Options.parse(mode, paddings_contiguous, strict, last=False)

@@ -7,9 +7,9 @@ import tensorflow as tf
 
 from tf_imgops._ops.patches import api, geometry
 from tf_imgops._ops.patches.geometry import Given, PadsLike
-from tf_imgops._runtime import arguments, layout, sizes, stored_arrays
+from tf_imgops._runtime import arguments, layout, sizes, stored_values
 from tf_imgops._runtime.arguments import Ints, TensorLike
-from tf_imgops.layers._base import NCHW, OperatorLayer, fixed_integers, not_a_variable, register
+from tf_imgops.layers._base import OperatorLayer, fixed_integers, not_a_variable, register
 from tf_imgops.layers._sized import SizedLayer
 
 
@@ -22,7 +22,7 @@ def _consistent(given: Given) -> dict[str, Any]:
 class Im2Col(OperatorLayer):
     """`im2col` as a layer.
 
-    >>> tf_imgops.Im2Col(16, 16, data_format="NHWC")(tf.ones([2, 224, 224, 3])).shape
+    >>> tf_imgops.Im2Col(16, 16)(tf.ones([2, 224, 224, 3])).shape
     TensorShape([2, 196, 256, 3])
 
     Args:
@@ -42,7 +42,7 @@ class Im2Col(OperatorLayer):
         dilations: Ints = 1,
         pads: PadsLike = 0,
         *,
-        data_format: str | None = NCHW,
+        data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
         given = Given.parse(api.IM2COL_NAMES, ksizes, strides, dilations, pads)
@@ -56,7 +56,7 @@ class Im2Col(OperatorLayer):
 class Unfold(OperatorLayer):
     """`unfold` as a layer.
 
-    >>> tf_imgops.Unfold(16, stride=16, data_format="NHWC")(tf.ones([2, 224, 224, 3])).shape
+    >>> tf_imgops.Unfold(16, stride=16)(tf.ones([2, 224, 224, 3])).shape
     TensorShape([2, 196, 768])
 
     Args:
@@ -77,7 +77,7 @@ class Unfold(OperatorLayer):
         stride: Ints = 1,
         *,
         grid: bool = False,
-        data_format: str | None = NCHW,
+        data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
         given = Given.parse(api.FOLD_NAMES, kernel_size, stride, dilation, padding)
@@ -94,8 +94,8 @@ class Fold(SizedLayer):
     """`fold` as a layer.
 
     >>> layer = tf_imgops.Fold(None, 2, stride=2)
-    >>> layer(tf.ones([1, 12, 6]), like=tf.ones([1, 5, 4, 6])).shape
-    TensorShape([1, 3, 4, 6])
+    >>> layer(tf.ones([1, 6, 12]), like=tf.ones([1, 4, 6, 5])).shape
+    TensorShape([1, 4, 6, 3])
 
     Args:
         output_size: The image's size. With None, call the layer on `[columns, size]`, or as
@@ -112,6 +112,7 @@ class Fold(SizedLayer):
         **kwargs: Keras's own, such as `name` and `dtype`.
     """
 
+    _function_name = "fold"
     _target = "output_size"
 
     def __init__(
@@ -125,7 +126,7 @@ class Fold(SizedLayer):
         reduction: str = "sum",
         weights: TensorLike | None = None,
         grid: bool = False,
-        data_format: str | None = NCHW,
+        data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
         given = Given.parse(api.FOLD_NAMES, kernel_size, stride, dilation, padding)
@@ -150,21 +151,19 @@ class Fold(SizedLayer):
         }
         super().__init__(fixed, data_format, **kwargs)
         self.kernel_weights = array
-        if axes.spelled_axes == 3 and len(size or ()) == 1:
-            self.data_format = str(data_format).upper()  # for `fold` to ask if a cube is meant
 
     def call(self, inputs: Any, like: Any = None, _constants: Any = None) -> tf.Tensor:
         x, keywords = self._image_and_keywords(inputs, like, _constants)
         return api.fold(x, weights=self.kernel_weights, **keywords)
 
     def get_config(self) -> dict[str, Any]:
-        weights = None if self.kernel_weights is None else stored_arrays.store(self.kernel_weights)
+        weights = None if self.kernel_weights is None else stored_values.store(self.kernel_weights)
         return super().get_config() | {"weights": weights}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
         if isinstance(config.get("weights"), dict):
-            config = config | {"weights": stored_arrays.restore(config["weights"])}
+            config = config | {"weights": stored_values.restore(config["weights"])}
         return super().from_config(config)
 
     def _could_be_a_batch(self, rank: int) -> bool:

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_imgops._ops.resize import api, geometry
 from tf_imgops._runtime import arguments, layout
 from tf_imgops._runtime.arguments import Floats, Ints
-from tf_imgops.layers._base import NCHW, fixed_integers, not_a_variable, register
+from tf_imgops.layers._base import fixed_integers, not_a_variable, register
 from tf_imgops.layers._sized import SizedLayer
 
 
@@ -15,7 +15,7 @@ from tf_imgops.layers._sized import SizedLayer
 class ResizeNearest(SizedLayer):
     """`resize_nearest` as a layer.
 
-    >>> layer = tf_imgops.ResizeNearest(data_format="NHWC")
+    >>> layer = tf_imgops.ResizeNearest()
     >>> layer(tf.ones([1, 4, 4, 8]), like=tf.ones([1, 9, 7, 3])).shape
     TensorShape([1, 9, 7, 8])
 
@@ -38,7 +38,7 @@ class ResizeNearest(SizedLayer):
         out_shape: Ints | None = None,
         scale: Floats | None = None,
         align_corners: bool = True,
-        data_format: str | None = NCHW,
+        data_format: str | None = None,
         *,
         half_pixel_centers: bool = False,
         **kwargs: Any,

@@ -1,14 +1,15 @@
 """The MapTiles layer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
-import tensorflow as tf
+import numpy as np
 
-from tf_imgops._ops.tiles import api
-from tf_imgops._runtime import arguments, layout, symbolic
-from tf_imgops._runtime.arguments import Floats, Ints
+from tf_imgops._runtime import arguments, internals, layout, migrations, stored_values, tracing
+from tf_imgops._runtime.arguments import Floats, Ints, TensorLike
+from tf_imgops._tiling import job, signature
+from tf_imgops._tiling.options import PER_AXIS, Options, require_callable
 from tf_imgops.layers._base import OperatorLayer, register
 
 
@@ -16,75 +17,157 @@ from tf_imgops.layers._base import OperatorLayer, register
 class MapTiles(OperatorLayer):
     """`map_tiles` as a layer, which trains, saves and exports with its model.
 
+    It is called on `x`, or as `layer(x, mask=mask)`. It leaves casting to its model.
+
     >>> model = keras.Sequential([keras.Input((64, 64, 3)), keras.layers.Conv2D(5, 1)])
-    >>> tf_imgops.MapTiles(model, 64)(keras.Input((None, None, 3))).shape
+    >>> tf_imgops.MapTiles(model)(keras.Input((None, None, 3))).shape
     (None, None, None, 5)
 
     Args:
-        model: A Keras model or layer. A plain function works too, and saves if it is registered
-            with `keras.saving.register_keras_serializable`.
-        tile_size: An int, or one per spatial axis.
+        model: A Keras model or layer. A function without weights works too, and saves if it is
+            registered with `keras.saving.register_keras_serializable`.
+        tile_size: An int, or one per spatial axis, with -1 for a whole axis. By default, the
+            model's input size.
         overlap: Likewise. A float is a share of the tile, and an int is pixels.
-        blend: "gaussian" or "constant".
+        blend: "gaussian", "constant", or positive weights shaped like a tile.
         margin: So many pixels on each side of a tile are left out, except at the image's edge.
+        context: So many pixels on each side of a tile are eaten by the model.
+        multiple: The step of a model that pools. Every tile starts on a multiple of it.
+        finish: "argmax", or a layer or registered function that works pixel by pixel.
+        fill_value: The score of a pixel that no tile reaches, under a mask.
+        flips: Spatial axes, from 0. The results for every combination of flips are averaged.
         batch_size: The most tiles that the model gets at a time.
-        pad_mode: How an axis shorter than the tile is padded, as `mode` of `PadV3`.
-        verbose: Shows a progress bar, in an eager call.
+        full_batches: Gives the model exactly `batch_size` tiles every time.
+        with_corners: Calls `model(tiles, corners)`, with each tile's image and first pixel.
+        pad_mode: What lies outside the image, as `mode` of `PadTo`.
+        constant_value: What mode "constant" pads with; 0 by default.
         data_format: "NCHW", "NHWC", "NCW", "NWC", or None for Keras's setting.
+        verbose: Shows a progress bar, in an eager call.
         **kwargs: Keras's own, such as `name` and `dtype`.
     """
 
     def __init__(
         self,
-        model: Callable[[tf.Tensor], Any],
-        tile_size: Ints,
+        model: Callable[..., Any],
+        tile_size: Ints | None = None,
         overlap: Floats | Ints = 0.25,
         *,
-        blend: str = "gaussian",
+        blend: str | TensorLike = "gaussian",
         margin: Ints = 0,
+        context: Ints = 0,
+        multiple: Ints = 1,
+        finish: str | Callable[[Any], Any] | None = None,
+        fill_value: complex = 0,
+        flips: Ints = (),
         batch_size: int = 4,
-        pad_mode: str = "constant",
+        full_batches: bool = False,
+        with_corners: bool = False,
+        pad_mode: str | Sequence[str] = "constant",
+        constant_value: complex | None = None,
         data_format: str | None = None,
         verbose: bool = False,
         **kwargs: Any,
     ) -> None:
-        options = api.Options.parse(
-            model, tile_size, overlap, margin, blend, batch_size, pad_mode, verbose
-        )
-        rank = max(map(len, options[:3]))
-        options.tiles(lambda name, values: arguments.per_axis(name, values, rank))
+        options = Options.parse(locals())
+        require_callable(model)
+        options.check_without_image()
         given = {
-            name: arguments.one_or_all(value) if isinstance(value, tuple) else value
+            name: arguments.one_or_all(value) if value is not None and name in PER_AXIS else value
             for name, value in options._asdict().items()
         }
         super().__init__(given, data_format, **kwargs)
         self.model = model
 
-    def build(self, input_shape: Any) -> None:
-        if not isinstance(self.model, keras.layers.Layer) or self.model.built:
-            return
-        axes = layout.parse(self.data_format)
-        size = axes.per_axis(
-            "tile_size", arguments.integers("tile_size", self.tile_size), input_shape
-        )
-        channels = input_shape[-1] if axes.last else input_shape[-len(size) - 1]
-        shape = (None, *size, channels) if axes.last else (None, channels, *size)
-        self.model(keras.KerasTensor(shape, self.compute_dtype))
+    def __call__(self, inputs: Any, *args: Any, mask: Any = None, **kwargs: Any) -> Any:
+        # Under the name `mask`, Keras would hand over a mask of its own.
+        kwargs |= {} if mask is None else {"tile_mask": mask}
+        job.refuse_list_of_batches(inputs, self._options(), layout.parse(self.data_format))
+        return super().__call__(inputs, *args, **kwargs)
 
-    def call(self, inputs: Any, training: bool | None = None) -> Any:
+    def _options(self) -> Options:
+        return Options.parse(self._keywords())
+
+    def build(self, inputs_shape: Any) -> None:
+        layers = [f for f in (self.model, self.finish) if isinstance(f, keras.layers.Layer)]
+        if all(layer.built for layer in layers):
+            return
+        if isinstance(inputs_shape, list | tuple) and isinstance(inputs_shape[0], list | tuple):
+            inputs_shape = (len(inputs_shape), *inputs_shape[0])
+        if isinstance(self.model, keras.Sequential) and not self.model.built:
+            self._build_for_any_size(self.model, inputs_shape)
+        names, shapes = job.named_inputs(inputs_shape)
+        inputs = [keras.KerasTensor(tuple(shape), self.variable_dtype) for shape in shapes]
+        tracing.trace(
+            self.call, inputs[0] if names is None else dict(zip(names, inputs, strict=True))
+        )
+
+    def _build_for_any_size(self, model: keras.Sequential, image: Any) -> None:
+        """Called on tiles, it would take no other size, though it may also run without them."""
+        axes = layout.parse(self.data_format)
+        if isinstance(image, dict):
+            return
+        size = (
+            self._options().for_image(axes, tuple(image), signature.of(model).shape).tile_size or ()
+        )
+        channels = image[-1] if axes.last else image[-len(size) - 1]
+        tiles, any_size = (
+            (None, *sides, channels) if axes.last else (None, channels, *sides)
+            for sides in (size, [None] * len(size))
+        )
+
+        def chain(x: Any) -> Any:
+            for layer in model.layers:
+                x = layer(x)
+            return x
+
+        tracing.trace(chain, keras.KerasTensor(tiles, self.variable_dtype))
+        try:
+            tracing.trace(chain, keras.KerasTensor(any_size, self.variable_dtype))
+        except (TypeError, ValueError):
+            return  # it needs the size of the tiles
+        model.build(any_size)
+
+    def call(self, inputs: Any, training: bool | None = None, tile_mask: Any = None) -> Any:
         """Keras hands `training` on to the model."""
-        return api.map_tiles(self.model, self._image(inputs), **self._keywords())
+        keywords = self._keywords()
+        axes = layout.parse(keywords["data_format"])
+        return job.map_tiles(self.model, inputs, tile_mask, Options.parse(keywords), axes)
+
+    def compute_output_spec(self, inputs: Any, **keywords: Any) -> Any:
+        traced = self._trace(inputs, **keywords)
+        own = {id(variable.value) for variable in self.variables}
+        foreign = [variable.name for variable in traced.variables if id(variable) not in own]
+        plain = [
+            f for f in (self.model, self.finish) if callable(f) and not hasattr(f, "variables")
+        ]
+        if foreign and plain and self._made_with != migrations.UNMARKED:
+            raise ValueError(
+                f"{plain[0]!r} uses variables that a model around it would not train or save: "
+                f"{', '.join(foreign[:3])}. Pass a Keras model or layer that holds them, such as "
+                "keras.Sequential([net, ...]) or a keras.layers.TFSMLayer."
+            )
+        return tracing.outputs(traced)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"model": keras.saving.serialize_keras_object(self.model)}
+        config = super().get_config() | {"model": _serialized(self.model)}
+        if callable(self.finish):
+            config["finish"] = _serialized(self.finish)
+        if isinstance(self.blend, np.ndarray):
+            config["blend"] = stored_values.store(self.blend)
+        return config
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
-        return cls(**config | {"model": keras.saving.deserialize_keras_object(config["model"])})
+        config = config | {"blend": stored_values.restore(config["blend"])}
+        for name in ("model", "finish"):
+            if isinstance(config.get(name), dict):
+                config[name] = keras.saving.deserialize_keras_object(config[name])
+        if "made_with" not in config and isinstance(config["model"], keras.layers.Layer):
+            internals.share_unmarked(config["model"])
+        return super().from_config(config)
 
 
-def _record(fn: Callable[[tf.Tensor], Any], x: keras.KerasTensor, **given: Any) -> Any:
-    return MapTiles(fn, **given, autocast=False)(x)
-
-
-symbolic.RECORDERS["map_tiles"] = _record
+def _serialized(model: Any) -> Any:
+    """Keras marks a layer as shared when it meets it again, too late for a copy of this config."""
+    keras.saving.serialize_keras_object(model)
+    return keras.saving.serialize_keras_object(model)

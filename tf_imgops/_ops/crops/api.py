@@ -6,12 +6,12 @@ import numpy as np
 import tensorflow as tf
 
 from tf_imgops._ops.crops import geometry, portable
-from tf_imgops._runtime import arguments, form, layout, replay, sizes, symbolic
+from tf_imgops._runtime import arguments, form, layout, public, replay, sizes
 from tf_imgops._runtime.arguments import Ints, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
 
-@symbolic.operator
+@public.operator
 def extract_crops(
     x: TensorLike,
     size: Ints,

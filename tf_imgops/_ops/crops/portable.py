@@ -37,32 +37,30 @@ def indexed_crops(
         if constant is not None and not tf.is_tensor(constant):
             constant = constant.astype(y.dtype.as_numpy_dtype)
         value = tf.zeros([], y.dtype) if constant is None else tf.reshape(constant, [])
-        y = as_pixels(y, last)
+        y = tf.reshape(y, list_shape(sizes.of_tensor(y), last))
         # An empty image needs one pixel for the gather to read.
         y = stock.shifted(y, 0, 0, sizes.maximum(sizes.of_tensor(y)[0], 1))
-        return tf.where(inside, stock.gather(y, 0, pixels), value)
+        return stock.select(inside, stock.gather(y, 0, pixels), value)
 
     return stock.moved(move, *([x, constant] if tf.is_tensor(constant) else [x]))
 
 
-def as_pixels(x: tf.Tensor, last: bool) -> tf.Tensor:
+def list_shape(image: Sequence[Size], last: bool) -> list[Size]:
     """[pixels of all planes, channels]."""
-    shape = sizes.of_tensor(x)
-    return tf.reshape(
-        x, [sizes.product(shape[:-1]), shape[-1]] if last else [sizes.product(shape), 1]
-    )
+    return [sizes.product(image[:-1]), image[-1]] if last else [sizes.product(image), 1]
 
 
 def locate(
     image: Sequence[Size], size: Sequence[Size], corners: tf.Tensor, last: bool
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The row of `as_pixels` for each of [G, planes, *size], and whether there is one."""
+    """The row in `list_shape` for each of [G, planes, *size], and whether there is one."""
     sides, planes = (image[1:-1], 1) if last else (image[2:], image[1])
-    number = tf.cast(corners[:, :1], tf.int32)
+    number, wide = tf.cast(corners[:, :1], tf.int32), corners.dtype
     pixels, inside = number * planes + stock.arange(planes), (number >= 0) & (number < image[0])
     for axis, (n, length) in enumerate(zip(sides, size, strict=True), 1):
         # Clipped, a corner cannot wrap, and is still as far out as it matters.
-        start = sizes.clip(corners[:, axis], -sizes.cast(length, tf.int64), sizes.cast(n, tf.int64))
+        start = sizes.clip(corners[:, axis], -sizes.cast(length, wide), sizes.cast(n, wide))
         i = tf.reshape(tf.cast(start, tf.int32), [-1] + [1] * (axis + 1)) + stock.arange(length)
-        pixels, inside = pixels[..., None] * n + i, inside[..., None] & (i >= 0) & (i < n)
-    return tf.where(inside, pixels, 0), inside[..., None]
+        pixels = tf.expand_dims(pixels, -1) * n + i
+        inside = tf.expand_dims(inside, -1) & (i >= 0) & (i < n)
+    return tf.where(inside, pixels, 0), tf.expand_dims(inside, -1)

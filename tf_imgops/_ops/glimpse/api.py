@@ -9,21 +9,21 @@ import tensorflow as tf
 
 from tf_imgops._ops.glimpse import geometry, portable
 from tf_imgops._ops.glimpse.geometry import Options
-from tf_imgops._runtime import arguments, form, replay, sizes, symbolic
+from tf_imgops._runtime import arguments, form, internals, public, replay, sizes
 from tf_imgops._runtime.arguments import Ints, RunTimeInts, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
 _entropy = random.SystemRandom()
 
 
-@symbolic.operator
+@public.operator
 def extract_glimpse(
     x: TensorLike,
     size: Ints,
     offsets: TensorLike,
     centered: bool = True,
     normalized: bool = True,
-    uniform_noise: bool = True,
+    uniform_noise: bool | None = None,
     noise: str = "uniform",
     *,
     interpolation: str = "nearest",
@@ -45,7 +45,7 @@ def extract_glimpse(
         centered: Measures offsets from the image's centre, and halves them.
         normalized: Measures offsets in units of the image's size. With `centered`, -1 and 1 are
             the image's edges.
-        uniform_noise: Must be False for any `noise` but "uniform", as in MindSpore.
+        uniform_noise: MindSpore's, and not needed. True with another `noise` is an error.
         noise: What lies outside the image: "uniform" in [-1, 1), "gaussian" or "zero".
         interpolation: "nearest", or "bilinear", which gives `offsets` a gradient.
         seed: An int or two integers, for the same noise on every call.
@@ -59,16 +59,18 @@ def extract_glimpse(
         size, centered, normalized, uniform_noise, noise, interpolation, data_format
     )
     name, x = arguments.op_name(name), arguments.tensor("x", x)
-    if not normalized and getattr(offsets, "dtype", None) in ("float16", "bfloat16"):
-        arguments.warn(
-            "offsets in pixels arrived in half precision, which cannot tell nearby pixels apart. "
-            "Compute them in float32, and give a subclassed model that takes them autocast=False."
-        )
-    offsets = arguments.real_tensor("offsets", offsets, tf.float32)
+    given = arguments.tensor("offsets", offsets) if hasattr(offsets, "dtype") else None
+    offsets = arguments.real_tensor("offsets", offsets if given is None else given, tf.float32)
     shape = _output_shape(
         options, x.dtype, arguments.shape_of("x", x), arguments.shape_of("offsets", offsets)
     )
-    seed = None if seed is None else _parse_seed(seed)
+    if given is not None and given.dtype in geometry.HALF_PRECISION_STEPS:
+        faults = geometry.precision_faults(options, sizes.of_tensor(x), given.dtype)
+        offsets = sizes.checked(offsets, faults)
+    if seed is None:
+        require_one_pass(options.noise)
+    else:
+        seed = _parse_seed(seed)
     if not form.is_native(x, shape):
         y = tf.identity(portable.glimpse(x, offsets, seed, options), name)
         return sizes.with_shape(y, shape)
@@ -77,6 +79,16 @@ def extract_glimpse(
     elif seed is None:
         seed = _fresh_seed()
     return replay.run(ops.imgops_glimpse, x, offsets, seed, *options, name=name)
+
+
+def require_one_pass(noise: str) -> None:
+    """For noise that is new on each call."""
+    if noise != "zero" and internals.is_recomputed():
+        raise ValueError(
+            "this glimpse is computed again for its gradient, by tf.recompute_grad or a "
+            "keras.RematScope, and would draw other noise then. Use noise='zero', or call "
+            "extract_glimpse with a `seed` that is drawn outside the recomputed function."
+        )
 
 
 @functools.lru_cache(maxsize=256)
@@ -91,8 +103,7 @@ def _output_shape(options: Options, dtype: tf.DType, image: Shape, offsets: Shap
             )
         if options.noise != "zero":
             raise arguments.DtypeError(
-                f"x of dtype {dtype.name} needs noise='zero' and uniform_noise=False, "
-                f"got noise={options.noise!r}"
+                f"x of dtype {dtype.name} needs noise='zero', got noise={options.noise!r}"
             )
     return shape
 

@@ -3,8 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import tensorflow as tf
+
 from tf_imgops._runtime import arguments, layout, sizes
 from tf_imgops._runtime.sizes import Size
+
+# How many evenly spaced values each can tell apart.
+HALF_PRECISION_STEPS = {tf.bfloat16: 2**8, tf.float16: 2**11}
 
 
 class Options(NamedTuple):
@@ -33,8 +38,12 @@ class Options(NamedTuple):
         if len(sides) != 2:
             raise ValueError(f"size must be two values, (height, width), got {size!r}")
         noise = arguments.choice("noise", noise, ("uniform", "gaussian", "zero"))
-        if arguments.flag("uniform_noise", uniform_noise) and noise != "uniform":
-            raise ValueError(f"noise={noise!r} needs uniform_noise=False")
+        stated = uniform_noise is not None and arguments.flag("uniform_noise", uniform_noise)
+        if stated and noise != "uniform":
+            raise ValueError(f"noise={noise!r} contradicts uniform_noise=True; leave that out")
+        axes = layout.parse(data_format)
+        if axes.spelled_axes == 3:
+            raise ValueError(f"a glimpse takes images, not the volumes of {axes.name!r}")
         return cls(
             sides,
             arguments.flag("centered", centered),
@@ -42,8 +51,21 @@ class Options(NamedTuple):
             arguments.choice("interpolation", interpolation, ("nearest", "bilinear")) == "bilinear",
             noise,
             (0, 0),
-            layout.parse(data_format).last,
+            axes.last,
         )
+
+
+def precision_faults(options: Options, image: Sequence[Size], offsets: tf.DType) -> sizes.Faults:
+    """Whether offsets of a half-precision dtype can name every pixel."""
+    # Centred offsets spend their sign on the image too.
+    most = HALF_PRECISION_STEPS[offsets] * (2 if options.centered else 1)
+    sides = image[1:3] if options.channels_last else image[2:]
+    message = (
+        f"offsets in {offsets.name} cannot name every pixel of an image over {most} on a side, "
+        f"and x has shape {sizes.show(image)}. Compute them in float32: under mixed precision, "
+        "give their layer dtype='float32', and a subclassed model that takes them autocast=False"
+    )
+    return {message: sizes.either(*(n > most for n in sides))}
 
 
 def glimpses(options: Options, image: Sequence[Size], offsets: Sequence[Size]) -> sizes.Geometry:

@@ -89,8 +89,7 @@ def _blend(patch: tf.Tensor, fractions: list[tf.Tensor], size: tuple[int, ...]) 
         for first, weight in enumerate([1 - fraction, fraction]):
             values = stock.take(patch, axis, first, first + n)
             # A pixel of weight 0 takes no part, so an infinite neighbour does not give NaN.
-            counts = tf.not_equal(weight, 0) | (tf.abs(tf.stop_gradient(values)) < float("inf"))
-            terms.append(tf.where(counts, values, 0) * tf.cast(weight, patch.dtype))
+            terms.append(tf.math.multiply_no_nan(values, tf.cast(weight, patch.dtype)))
         patch = terms[0] + terms[1]
     return patch
 

@@ -8,12 +8,12 @@ import tensorflow as tf
 
 from tf_imgops._ops.pad import geometry, portable
 from tf_imgops._ops.pad.geometry import Options
-from tf_imgops._runtime import arguments, form, layout, replay, sizes, symbolic
+from tf_imgops._runtime import arguments, form, layout, public, replay, sizes
 from tf_imgops._runtime.arguments import Ints, RunTimeInts, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
 
-@symbolic.operator
+@public.operator
 def pad_v3(
     x: TensorLike,
     paddings: RunTimeInts,
@@ -76,17 +76,17 @@ def _plan(
     options: Options, axes: layout.Layout, image: Shape, paddings: Shape | None
 ) -> tuple[bool, Shape]:
     """Whether `x` is one [H, W, C] image that needs a batch axis, and the shape with that axis."""
-    one_image = axes.last and axes.is_one_image(len(image))
-    if one_image and paddings is not None and len(paddings) == 4:
+    axes.check_rank("x", image)
+    two_pairs = not options.limited if paddings is None else len(paddings) == 4
+    one_image = axes.last and two_pairs and axes.is_one_image(len(image))
+    if one_image and paddings is not None:
         geometry.check_counts(options._replace(channels_last=False), image, 2)
-    else:
-        one_image &= paddings is None and not options.limited
     shape = sizes.of_shape((1, *image) if one_image else image)
     widths = None if paddings is None else sizes.of_shape(paddings)
     return one_image, geometry.padded(options, shape, widths).static_shape()
 
 
-@symbolic.operator
+@public.operator
 def pad_to(
     x: TensorLike,
     size: RunTimeInts | None = None,
@@ -124,15 +124,18 @@ def pad_to(
         raise ValueError(f"give exactly one of size and multiple, got {size!r} and {multiple!r}")
     centered = arguments.choice("align", align, geometry.ALIGNMENTS) == "center"
     x = arguments.tensor("x", x)
-    axes = layout.parse(data_format).spatial_axes("x", arguments.shape_of("x", x))
+    spelling, image = layout.parse(data_format), arguments.shape_of("x", x)
+    axes = spelling.spatial_axes("x", image)
     shape = sizes.of_tensor(x)
     old = shape[axes.start : axes.stop]
     if size is None:
-        steps = arguments.per_axis("multiple", arguments.integers("multiple", multiple), len(axes))
+        steps = spelling.per_axis("multiple", arguments.integers("multiple", multiple), image)
         changes = [-n % step for n, step in zip(old, steps, strict=True)]
         new = [n + change for n, change in zip(old, changes, strict=True)]
     else:
-        new = sizes.per_axis("size", arguments.run_time_integers("size", size), len(axes))
+        wanted = arguments.run_time_integers("size", size)
+        spelling.per_axis("size", wanted.known or (None,), image)
+        new = sizes.per_axis("size", wanted, len(axes))
         x = sizes.checked(x, geometry.size_faults(new))
         changes = [sizes.cast(out, tf.int32) - n for n, out in zip(old, new, strict=True)]
     modes = arguments.per_axis("mode", Options.parse(mode, True, False, False).modes, len(axes))

@@ -12,8 +12,6 @@ from tf_imgops._runtime.sizes import Size
 
 # Up to this width, an edge is fastest as one copy of it after another.
 _MAX_COPIES = 8
-# XLA reports no fault, so it is refused run-time paddings whose sum could wrap.
-_MAX_UNCHECKED_PADDING = 2**29
 
 
 def pad(x: tf.Tensor, widths: arguments.Integers, constant: Any, options: Options) -> tf.Tensor:
@@ -65,10 +63,6 @@ def _unpack(widths: arguments.Integers, options: Options, rank: int) -> list[Siz
         halves = tf.reshape(vector, [1 if options.contiguous else 2, -1])
         halves = stock.shifted(halves, 1, 0, 2 * most if options.contiguous else most)
         widths, count = arguments.Integers(None, tf.reshape(halves, [-1])), 2 * most
-    if widths.tensor is not None and internals.tracing_for_xla():
-        huge = tf.cast(tf.reduce_max(widths.tensor) > _MAX_UNCHECKED_PADDING, tf.int32)
-        vector = tf.reshape(widths.tensor, [count + huge], name="paddings_are_over_the_limit")
-        widths = widths._replace(tensor=vector)
     return stock.unpack("paddings", widths, count)
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_imgops._ops.patches import geometry, portable
 from tf_imgops._ops.patches.geometry import Given, PadsLike, Windows
-from tf_imgops._runtime import arguments, form, layout, replay, sizes, symbolic
+from tf_imgops._runtime import arguments, form, layout, public, replay, sizes
 from tf_imgops._runtime.arguments import Ints, RunTimeInts, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
@@ -17,7 +17,7 @@ FOLD_NAMES = ("kernel_size", "stride", "dilation", "padding")
 REDUCTIONS = ("sum", "mean")
 
 
-@symbolic.operator
+@public.operator
 def im2col(
     x: TensorLike,
     ksizes: Ints,
@@ -58,7 +58,7 @@ def im2col(
     return tf.squeeze(y, 0) if one_image else y
 
 
-@symbolic.operator
+@public.operator
 def unfold(
     input: TensorLike,
     kernel_size: Ints,
@@ -113,16 +113,13 @@ def _columns(x: tf.Tensor, windows: Windows, shape: Shape, name: str | None) -> 
 @functools.lru_cache(maxsize=256)
 def _plan_columns(given: Given, axes: layout.Layout, image: Shape) -> tuple[Windows, bool, Shape]:
     """The windows, whether `image` needs a batch axis, and the columns' shape with that axis."""
-    try:
-        windows = given.for_rank(len(axes.spatial_axes("x", image)), axes.last)
-    except ValueError as error:
-        raise ValueError(f"{error}{axes.rank_3_hint(len(image))}") from None
+    windows = given.for_image(axes, image)
     one_image = axes.is_one_image(len(image))
     batch = sizes.of_shape((1, *image) if one_image else image)
     return windows, one_image, geometry.columns(windows, batch).static_shape()
 
 
-@symbolic.operator
+@public.operator
 def fold(
     input: TensorLike,
     output_size: RunTimeInts,
@@ -149,7 +146,7 @@ def fold(
         input: `[N, C*K, L]`, `[N, C, K, L]` or the unbatched `[C*K, L]`. For channels-last,
             `[N, L, K*C]`, `[N, L, K, C]` or `[L, K*C]`.
         output_size: The image's size, which may be known only at run time. Three values mean a
-            volume, and with "NCW" or "NWC" one value means a signal.
+            volume. With "NCW" or "NWC" it is a signal's length.
         kernel_size: As `ksizes` of `im2col`.
         dilation: As `dilations` of `im2col`.
         padding: As `pads` of `im2col`.
@@ -220,22 +217,13 @@ def _plan_image(
 ) -> tuple[Windows, Shape]:
     if len(columns) not in (2, 3, 4):
         raise ValueError(f"input must have rank 2, 3 or 4, got shape {list(columns)}")
+    if len(columns) == 2:
+        axes.allow_one_image("an input without the rank of a batch of columns")
     batch = sizes.of_shape((1, *columns) if len(columns) == 2 else columns)
-
-    def plan(rank: int) -> tuple[Windows, sizes.Geometry]:
-        windows = given.for_rank(rank, axes.last)
-        sides = arguments.per_axis("output_size", size or (None,), rank)
-        return windows, geometry.folded(windows, batch, sizes.of_shape(sides))
-
-    # "NDHWC" has always been allowed for images, so with single values it does not settle the rank.
-    open_rank = axes.spelled_axes == 3 and given.most_values == len(size or ()) == 1
-    if open_rank and not any(found is True for found in plan(3)[1].faults.values()):
-        raise ValueError(
-            f"output_size {list(size or ())} could mean a square image or a cube; "
-            "give two values or three"
-        )
-    windows, image = plan(geometry.rank_of_fold(given, axes, size))
-    return windows, image.static_shape()
+    rank = geometry.rank_of_fold(given, axes, size)
+    windows = given.for_rank(rank, axes.last)
+    sides = arguments.per_axis("output_size", size or (None,), rank)
+    return windows, geometry.folded(windows, batch, sizes.of_shape(sides)).static_shape()
 
 
 def _apply_or_convert(

@@ -123,6 +123,13 @@ class Given(NamedTuple):
         )
         return Windows(kernel, strides, dilations, sum(pairs, ()), same, channels_last)
 
+    def for_image(self, axes: layout.Layout, image: arguments.Shape) -> Windows:
+        rank = len(axes.spatial_axes("x", image))
+        try:
+            return self.for_rank(rank, axes.last)
+        except ValueError as error:
+            raise ValueError(f"{error}{axes.count_hint(len(image), self.most_values)}") from None
+
     def as_arguments(self) -> dict[str, Any]:
         """The shortest way to write each."""
         pads: Any = self.pads
@@ -134,16 +141,11 @@ class Given(NamedTuple):
 
 def rank_of_fold(given: Given, axes: layout.Layout, size: arguments.Shape | None) -> int:
     """The number of spatial axes. `size` is None if the number of its values is unknown."""
-    if size is None:
-        if axes.signals and given.most_values == 1:
-            raise ValueError(
-                f"with {axes.name!r}, an output_size of unknown length could mean a signal or an "
-                "image; state its length with tf.ensure_shape"
-            )
-        return max(given.most_values, 2) if given.most_values <= 3 else 2
-    if not 1 <= len(size) <= 3:
+    if size is not None and not 1 <= len(size) <= 3:
         raise ValueError(f"output_size must have 1, 2 or 3 values, got {list(size)}")
-    return 1 if axes.signals and len(size) == given.most_values == 1 else max(len(size), 2)
+    if axes.spelled_axes != 2:
+        return axes.spelled_axes
+    return max(len(size), 2) if size else 3 if given.most_values == 3 else 2
 
 
 def columns(windows: Windows, image: Sequence[Size]) -> sizes.Geometry:

@@ -5,12 +5,12 @@ import functools
 import tensorflow as tf
 
 from tf_imgops._ops.resize import geometry, portable
-from tf_imgops._runtime import arguments, form, layout, replay, sizes, symbolic
+from tf_imgops._runtime import arguments, form, layout, public, replay, sizes
 from tf_imgops._runtime.arguments import Floats, RunTimeInts, Shape, TensorLike
 from tf_imgops._runtime.library import ops
 
 
-@symbolic.operator
+@public.operator
 def resize_nearest(
     input: TensorLike,
     out_shape: RunTimeInts | None = None,
@@ -46,7 +46,7 @@ def resize_nearest(
     name, spelling = arguments.op_name(name), layout.parse(data_format)
     sampling = geometry.parse_sampling(align_corners, half_pixel_centers)
     x = arguments.tensor("input", input)
-    if out_shape is None and scale is None:
+    if out_shape is None and scale is None and actual_shape is None:
         raise ValueError("one of out_shape and scale must be given, but both are None")
     size, factors = arguments.Integers(()), geometry.Scale(())
     if actual_shape is not None:
@@ -93,12 +93,12 @@ def _plan(
     """`values` are those of the argument named `given`."""
     axes = spelling.spatial_axes("input", image)
     if given == "scale":
-        factors = sizes.of_shape(arguments.per_axis(given, values or (None,), len(axes)))
+        factors = sizes.of_shape(spelling.per_axis(given, values or (None,), image))
         return axes, geometry.scaled(sizes.of_shape(image), axes, factors).static_shape()
     if values is not None and len(values) != len(axes):
         raise ValueError(
             f"{given} must have {len(axes)} values for input of shape {list(image)}, got "
-            f"{list(values)}{spelling.rank_3_hint(len(image))}"
+            f"{list(values)}{spelling.count_hint(len(image), len(values))}"
         )
     size = sizes.of_shape(values or (None,) * len(axes))
     return axes, geometry.resized(sizes.of_shape(image), axes, size).static_shape()

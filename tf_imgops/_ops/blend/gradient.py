@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tf_imgops._ops.tiles import geometry
+from tf_imgops._ops.blend import geometry
 from tf_imgops._runtime import internals, sizes
 from tf_imgops._runtime.library import ops
 

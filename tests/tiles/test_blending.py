@@ -1,4 +1,4 @@
-"""map_tiles against MONAI and against a run without tiles, and as a layer."""
+"""map_tiles against MONAI and against a run without tiles."""
 
 import random
 
@@ -8,24 +8,10 @@ import pytest
 import tensorflow as tf
 
 import tf_imgops
-from tests.layers.test_layers import reloaded
 from tests.support.running import each_form, in_form, over, run_script
+from tests.tiles.support import WAYS, Spy, noise, tiled
 
 pytestmark = pytest.mark.usefixtures("device")
-WAYS = ["eager", "portable eager", "graph", "portable graph"]
-
-
-def noise(*shape):
-    return np.random.default_rng(0).normal(size=shape).astype("float32")
-
-
-def tiled(way, fn, x, *arguments, **keywords):
-    def call(x):
-        return tf_imgops.map_tiles(fn, x, *arguments, **keywords)
-
-    unknown = [tf.TensorSpec([None] * x.ndim, x.dtype)]
-    with in_form(way):
-        return call(x) if "eager" in way else tf.function(call, unknown, autograph=False)(x)
 
 
 def uneven(tiles, step, repeat):
@@ -74,6 +60,7 @@ def test_it_equals_monai(way, rank):
             blend=blend,
             batch_size=batch,
             pad_mode=mode,
+            channels_known=rank == 2,
             data_format="NCW" if rank == 1 else "NCHW",
         )
         np.testing.assert_allclose(
@@ -128,24 +115,17 @@ def test_structures_dtypes_and_one_image(way):
 
 
 @over("way", WAYS)
-def test_batches_span_images_and_keep_their_limit(way):
-    seen = []
-
-    def note(tiles):
-        seen.append(len(tiles))
-        return tiles
-
-    def fn(tiles):
-        return tf.ensure_shape(tf.numpy_function(note, [tiles], tiles.dtype), [None] * 4)
-
-    x = noise(7, 4, 4, 1)
-    np.testing.assert_allclose(tiled(way, fn, x, 4, batch_size=3), x, 1e-6)
-    assert (len(seen), max(seen)) == (3, 3)
+@over("hides_shape", [False, True])
+def test_batches_span_images_and_no_tile_runs_twice(way, hides_shape):
+    spy, x = Spy(hides_shape), noise(7, 4, 4, 1)
+    np.testing.assert_allclose(tiled(way, spy, x, 4, batch_size=3), x, 1e-6)
+    # A batch that must show a graph the result's shape comes first.
+    assert spy.sizes == ([1, 3, 3] if hides_shape and "graph" in way else [3, 3, 1])
 
 
 def test_the_progress_bar(capsys):
     tf_imgops.map_tiles(tf.sin, noise(1, 8, 8, 1), 2, 0, batch_size=3, verbose=True)
-    assert "6/6" in capsys.readouterr().out
+    assert "16/16" in capsys.readouterr().out
 
 
 @each_form
@@ -154,31 +134,6 @@ def test_the_input_and_earlier_results_are_left_alone(form):
     with in_form(form):
         first, second = (tf_imgops.map_tiles(lambda t, k=k: k * t, x, 4) for k in (1.0, 2.0))
     np.testing.assert_allclose([x, first, second / 2], [noise(1, 4, 4, 1)] * 3, 1e-6)
-
-
-@over("jit", [False, True])
-def test_the_layer_trains_saves_and_exports_at_any_size(jit, tmp_path):
-    inner = keras.layers.Conv2D(2, 3, padding="same")
-    image = keras.Input((None, None, 3))
-    model = keras.Model(image, tf_imgops.MapTiles(inner, 16, 4, margin=1, pad_mode="edge")(image))
-    model.compile(keras.optimizers.Adam(0.02), "mse", jit_compile=jit)
-    x = noise(4, 40, 70, 3)
-    losses = model.fit(x, x[..., :2], batch_size=2, epochs=4, verbose=0).history["loss"]
-    assert losses[-1] < 0.7 * losses[0]
-    np.testing.assert_allclose(model.predict(x, verbose=0), inner(x), atol=1e-5)
-    if jit:
-        return
-    model.export(str(tmp_path / "native"), verbose=False)
-    tf_imgops.export_portable(model, tmp_path / "portable")
-    served = [tf.saved_model.load(str(tmp_path / name)) for name in ("native", "portable")]
-    for serve in [reloaded(model, tmp_path), *(loaded.serve for loaded in served)]:
-        for x in (noise(1, 5, 50, 3), noise(3, 33, 16, 3)):
-            np.testing.assert_allclose(serve(x), model(x), atol=1e-5)
-
-
-def test_training_reaches_the_model():
-    layer, x = tf_imgops.MapTiles(keras.layers.Dropout(0.5), 4, 0), tf.ones([1, 8, 8, 1])
-    assert (tf.reduce_min(layer(x)), tf.reduce_min(layer(x, training=True))) == (1, 0)
 
 
 @over("way", ["eager", "graph"])

@@ -1,0 +1,159 @@
+"""Computes one chunk of the result, by a run on just the pixels under its tiles.
+
+That run takes its own edge for the image's, and leaves out no margin there. Those pixels belong to
+other tiles, so they lie outside the chunk or under no chosen tile, and are cut off.
+"""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tf_imgops._lazy import reading
+from tf_imgops._lazy.plan import Plan
+from tf_imgops._lazy.reading import Blocks, Box, View
+from tf_imgops._lazy.shipping import Array, Model
+from tf_imgops._runtime import form, override
+from tf_imgops._tiling import selection
+from tf_imgops._tiling.batches import Batches, Filling
+from tf_imgops._tiling.finish import Finish
+from tf_imgops._tiling.grid import Grid
+from tf_imgops._tiling.keras_state import KerasState
+from tf_imgops._tiling.rows import RowByRow
+from tf_imgops._tiling.run import Run
+from tf_imgops._tiling.source import Source
+from tf_imgops._tiling.step import Step
+
+
+def compute(
+    plan: Plan, model: Model, image: int, pixels: Sequence[range], mask: Any, *inputs: Any
+) -> list[np.ndarray]:
+    """Each product of the plan. The mask and the inputs are each an `Array` or `Blocks`."""
+    tiles = [plan.tiles_for(axis, span) for axis, span in enumerate(pixels)]
+    chosen = None if mask is None else _chosen(plan, _values(mask), image, tiles)
+    if chosen is not None and not chosen.any():
+        return empty(plan, pixels)
+    if chosen is not None:
+        box = [slice(int(places.min()), int(places.max()) + 1) for places in chosen[0].nonzero()]
+        tiles, chosen = (
+            [t[part] for t, part in zip(tiles, box, strict=True)],
+            chosen[(slice(None), *box)],
+        )
+        chosen = None if chosen.all() else chosen
+    with override.using(plan.form) if plan.form else contextlib.nullcontext():
+        results = _run(plan, model, image, tiles, chosen, [_values(x) for x in inputs])
+    return [_cut_to(plan, index, results.pop(0), tiles, pixels) for index in range(len(results))]
+
+
+def empty(plan: Plan, pixels: Sequence[range]) -> list[np.ndarray]:
+    """A chunk that no tile reaches."""
+    chunks = [_filled(plan, index, pixels) for index in range(len(plan.products))]
+    return [chunk if plan.view.batched else chunk[0] for chunk in chunks]
+
+
+def _values(x: Array | Blocks) -> Any:
+    return x.values if isinstance(x, Array) else x
+
+
+def mask_pieces(plan: Plan, mask: Any, tiles: Sequence[range]) -> list[list[reading.Piece]]:
+    view = View(plan.view.batched, "none")
+    cuts = view.spatial(mask.starts) if isinstance(mask, Blocks) else [()] * len(tiles)
+    return [
+        reading.pieces(plan.entries_under(axis, tiles[axis], m), m, "constant", cuts[axis])
+        for axis, m in enumerate(view.spatial(mask.shape))
+    ]
+
+
+def _chosen(plan: Plan, mask: Any, image: int, tiles: Sequence[range]) -> np.ndarray:
+    view, pieces = View(plan.view.batched, "none"), mask_pieces(plan, mask, tiles)
+    under = [
+        selection.entries(axis, np.array(span), int(m)) - own[0].place.start
+        for axis, span, m, own in zip(
+            plan.grid.axes, tiles, view.spatial(mask.shape), pieces, strict=True
+        )
+    ]
+    return selection.holding_true(reading.read(mask, view, image, pieces), under)
+
+
+def _cuts(plan: Plan, x: Any, axis: int, tiles: range, partial: bool) -> Sequence[int]:
+    """Where reading is split, so that a box can be left out."""
+    if isinstance(x, Blocks):
+        return plan.view.spatial(x.starts)[axis]
+    if not partial:
+        return ()
+    line, size = plan.grid.axes[axis], (plan.options.tile_size or ())[axis]
+    if stored := getattr(x, "chunks", None):  # such a chunk is decoded whole
+        step = plan.view.spatial(stored)[axis]
+        return range(0, line.n, step * max(size // step, 1))
+    starts = [line.start(index) - plan.options.context[axis] for index in tiles]
+    return sorted({*starts, *(start + size for start in starts)})
+
+
+def _run(
+    plan: Plan,
+    model: Model,
+    image: int,
+    tiles: Sequence[range],
+    chosen: np.ndarray | None,
+    inputs: Sequence[Any],
+) -> list[tf.Tensor]:
+    options, (signature, finish) = plan.options, model.load()
+    under = [axis.under(span) for axis, span in zip(plan.grid.axes, tiles, strict=True)]
+    grid = Grid(1, [len(span) for span in under], [axis.spacing for axis in plan.grid.axes])
+
+    def is_needed(box: Box) -> bool:
+        over = [plan.tiles_over(axis, piece.place, tiles[axis]) for axis, piece in enumerate(box)]
+        index = [
+            slice(a.start - b.start, a.stop - b.start) for a, b in zip(over, tiles, strict=True)
+        ]
+        return chosen is None or bool(chosen[0][tuple(index)].any())
+
+    sources, native = [], True
+    for x in inputs:
+        pieces = [
+            plan.pieces_for(axis, span, _cuts(plan, x, axis, span, chosen is not None))
+            for axis, span in enumerate(tiles)
+        ]
+        values = tf.convert_to_tensor(reading.read(x, plan.view, image, pieces, is_needed))
+        native = form.is_native(values, tuple(values.shape))
+        fronts = [span.start - own[0].place.start for span, own in zip(under, pieces, strict=True)]
+        sources.append(Source(values, fronts, options, native, plan.last))
+
+    origin = [image, *(span.start for span in under)]
+    step = Step(signature.call, KerasState(None), plan.names, options, plan.last, origin)
+    step.outline = plan.outline
+    filling = Filling.REPEATED if options.full_batches else Filling.SHORT
+    batches = Batches(selection.Selection(grid, chosen, tf.int64), options.batch_size, filling)
+    run = Run(sources, step, plan.parts, [], batches, None, options, native, plan.last)
+    if finish is None:
+        return tf.nest.flatten(run.all_at_once())
+    finisher = Finish(finish, plan.outline.structure, plan.parts, plan.last)
+    return tf.nest.flatten(RowByRow(run, finisher).result())
+
+
+def _filled(plan: Plan, index: int, pixels: Sequence[range]) -> np.ndarray:
+    product = plan.products[index]
+    sides = [plan.parts[product.part].scaled(axis, len(span)) for axis, span in enumerate(pixels)]
+    shape, pixel = product.shape(1, sides, plan.last), plan.empty_pixels[index]
+    # Zeros cost no memory until they are written to.
+    return np.full(shape, pixel) if any(pixel.tobytes()) else np.zeros(shape, pixel.dtype)
+
+
+def _cut_to(
+    plan: Plan, index: int, result: tf.Tensor, tiles: Sequence[range], pixels: Sequence[range]
+) -> np.ndarray:
+    product, chunk = plan.products[index], _filled(plan, index, pixels)
+    part, sources, targets = plan.parts[product.part], [], []
+    for axis, (line, span) in enumerate(zip(plan.grid.axes, tiles, strict=True)):
+        first, last = (line.reach(span[i], plan.margin(axis, part)) for i in (0, -1))
+        low = max(first.start, pixels[axis].start)
+        high = max(min(last.stop, pixels[axis].stop), low)
+        for slices, origin in [(sources, line.under(span).start), (targets, pixels[axis].start)]:
+            slices.append(slice(part.scaled(axis, low - origin), part.scaled(axis, high - origin)))
+    source, target = (
+        tuple(product.shape(0, s, plan.last, slice(None))) for s in (sources, targets)
+    )
+    chunk[target] = np.asarray(result)[source]
+    return chunk if plan.view.batched else chunk[0]

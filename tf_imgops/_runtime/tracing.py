@@ -1,0 +1,36 @@
+"""Gives a Keras layer's output specs by tracing its call."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+def require_tensorflow_backend(user: str) -> None:
+    if (backend := keras.config.backend()) != "tensorflow":
+        raise RuntimeError(
+            f"tf_imgops.{user} needs Keras's TensorFlow backend, but Keras runs on {backend!r}. "
+            "Set KERAS_BACKEND=tensorflow before Keras is imported."
+        )
+
+
+def trace(function: Callable[..., Any], inputs: Any, **keywords: Any) -> Any:
+    """The function's graph, for symbolic inputs."""
+    specs = keras.tree.map_structure(
+        lambda x: tf.TensorSpec(x.shape, x.dtype) if isinstance(x, keras.KerasTensor) else x,
+        (inputs, keywords),
+    )
+    traced = tf.function(lambda inputs, keywords: function(inputs, **keywords), autograph=False)
+    return traced.get_concrete_function(*specs)
+
+
+def outputs(traced: Any) -> Any:
+    return tf.nest.map_structure(
+        lambda y: keras.KerasTensor(tuple(y.shape), y.dtype.name), traced.structured_outputs
+    )
+
+
+def starts_with_a_batch(inputs: Any, format_given: bool) -> bool:
+    """A symbolic tensor does, unless its maker fixed its first axis and named its layout."""
+    return not format_given or keras.tree.flatten(inputs)[0].shape[:1] == (None,)

@@ -1,0 +1,135 @@
+"""Tiles on their way through the model into canvases, for the whole image or row by row."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tf_imgops._runtime import sizes
+from tf_imgops._runtime.sizes import Size
+from tf_imgops._tiling.batches import Batches
+from tf_imgops._tiling.canvas import Canvas, Sums
+from tf_imgops._tiling.grid import moved
+from tf_imgops._tiling.options import Options
+from tf_imgops._tiling.selection import only
+from tf_imgops._tiling.source import Source
+from tf_imgops._tiling.step import Batch, Part, Step
+
+
+class State(NamedTuple):
+    """What one batch hands on to the next."""
+
+    inputs: list[tf.Tensor]
+    sums: list[Sums]
+    losses: list[tf.Tensor]  # added up over the batches
+    batches: Any
+
+
+class Head(NamedTuple):
+    """The first tiles, which have already run, to show what the model makes."""
+
+    batch: Batch
+    corners: Any
+    count: Size  # 0 if they turned out to lie elsewhere
+
+
+@dataclasses.dataclass
+class Run:
+    sources: list[Source]
+    step: Step
+    parts: list[Part]
+    losses: list[tf.TensorSpec]
+    batches: Batches
+    head: Head | None
+    options: Options
+    native: bool
+    last: bool
+
+    def __post_init__(self) -> None:
+        shows = self.options.verbose and tf.executing_eagerly()
+        self._bar = (
+            keras.utils.Progbar(self.batches.tiles.count, unit_name="tile") if shows else None
+        )
+
+    def canvases(self, images: Size, sides: Sequence[Size]) -> list[Canvas]:
+        how = self.options, self.native, self.last
+        return [Canvas(part, images, sides, *how) for part in self.parts]
+
+    def start(self, canvases: Sequence[Canvas]) -> State:
+        return State(
+            [source.values for source in self.sources],
+            [canvas.empty() for canvas in canvases],
+            [tf.zeros([], _wide(loss.dtype)) for loss in self.losses],
+            0 if tf.executing_eagerly() else tf.zeros([], tf.int32),
+        )
+
+    def add_tiles(
+        self,
+        state: State,
+        canvases: Sequence[Canvas],
+        begin: Size,
+        end: Size,
+        most: Size,
+        origin: Sequence[Size] = (),
+    ) -> State:
+        """Runs the tiles at these positions, into canvases that begin at `origin`."""
+        shift = [-n for n in origin]
+
+        def add(state: State, batch: Batch, corners: Any, counts: Any = True) -> State:
+            corners = moved(corners, shift)
+            terms = zip(canvases, state.sums, batch.scores, strict=True)
+            losses = [tf.reduce_sum(tf.cast(loss, _wide(loss.dtype))) for loss in batch.losses]
+            return State(
+                state.inputs,
+                [canvas.add(sums, scores, corners) for canvas, sums, scores in terms],
+                [a + sizes.select(counts, b, 0) for a, b in zip(state.losses, losses, strict=True)],
+                state.batches + sizes.select(counts, 1, 0),
+            )
+
+        def body(state: State, sources: Any, targets: Any) -> State:
+            cut = [s.cut(x, sources) for s, x in zip(self.sources, state.inputs, strict=True)]
+            batch = self.step([tiles for _, tiles in cut], sources)
+            self._show(targets)
+            return add(state._replace(inputs=[values for values, _ in cut]), batch, targets)
+
+        if head := self.head:
+            here = sizes.both(begin < head.count, begin < end)
+            # With no tile at all, the result still has a gradient, of zeros.
+            if here is not False or (tf.executing_eagerly() and not self.batches.tiles.count):
+                state = add(state, head.batch, only(head.corners, here), here)
+                self._show(head.corners)
+            begin = sizes.clip(head.count, begin, end)
+            self.head = None if here is True else head
+            del head
+        return self.batches.run(body, state, begin, end, most)
+
+    def _show(self, corners: Any) -> None:
+        if self._bar:
+            self._bar.add(int((corners[:, 0] >= 0).sum()))
+
+    def end(self, state: State) -> None:
+        count = sizes.maximum(state.batches, 1)
+        means = [total / tf.cast(count, total.dtype) for total in state.losses]
+        self.step.state.add_losses(
+            [tf.cast(mean, loss.dtype) for mean, loss in zip(means, self.losses, strict=True)]
+        )
+
+    def all_at_once(self) -> Any:
+        tiles, grid = self.batches.tiles, self.batches.tiles.grid
+        canvases = self.canvases(grid.images, [axis.n for axis in grid.axes])
+        state = self.add_tiles(self.start(canvases), canvases, 0, tiles.count, grid.count)
+        self.end(state)
+
+        def all_corners() -> Any:
+            positions = tiles.arange(0, tiles.count if tf.executing_eagerly() else grid.count)
+            corners = tiles.corners(positions)
+            return only(corners, positions < tiles.count) if tiles.is_partial else corners
+
+        blends = [c.blend(sums, all_corners) for c, sums in zip(canvases, state.sums, strict=True)]
+        return tf.nest.pack_sequence_as(self.step.outline.structure, blends)
+
+
+def _wide(dtype: tf.DType) -> tf.DType:
+    return tf.float64 if dtype == tf.float64 else tf.float32

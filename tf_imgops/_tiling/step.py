@@ -1,0 +1,162 @@
+"""Runs the model on one batch of tiles, and checks what it gives. It knows no canvas."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tf_imgops._runtime import arguments, sizes
+from tf_imgops._runtime.sizes import Size
+from tf_imgops._tiling.grid import moved
+from tf_imgops._tiling.keras_state import KerasState
+from tf_imgops._tiling.options import Options
+
+
+class Batch(NamedTuple):
+    scores: list[tf.Tensor]  # each result of the model, in float32 or wider
+    losses: list[tf.Tensor]
+
+
+class Outline(NamedTuple):
+    """What the first batch showed of the model's result, which all others must match."""
+
+    structure: Any
+    dtypes: list[tf.DType]
+    shapes: list[list[int | None]]  # of one tile
+
+
+class Part(NamedTuple):
+    """One result of the model. A length in pixels of x becomes `length / down * up`."""
+
+    dtype: tf.DType
+    channels: Size
+    size: Sequence[Size]  # of one tile
+    up: Sequence[Size]
+    down: Sequence[Size]
+
+    def scaled(self, axis: int, length: Size) -> Size:
+        return sizes.ceil_div(length, self.down[axis]) * self.up[axis]
+
+
+class Step:
+    def __init__(
+        self,
+        call: Callable[..., Any],
+        state: KerasState,
+        names: Sequence[Any] | None,
+        options: Options,
+        last: bool,
+        origin: Sequence[int] = (),
+    ) -> None:
+        """`names` are the keys of a dict of inputs. Corners count from `origin`."""
+        self._call, self.state, self._names, self._options = call, state, names, options
+        self._last, self._first_axis = last, 1 if last else 2
+        self._outer = options.tile_size or ()
+        self._inner = [n - 2 * c for n, c in zip(self._outer, options.context, strict=True)]
+        shift = itertools.zip_longest(origin, (0, *options.context), fillvalue=0)
+        self._shift = [start - context for start, context in shift]
+        axes = [axis + self._first_axis for axis in options.flips]
+        self._flips = [c for n in range(len(axes) + 1) for c in itertools.combinations(axes, n)]
+        self.outline = Outline(None, [], [])
+
+    def __call__(self, tiles: Sequence[tf.Tensor], corners: Any) -> Batch:
+        more = (
+            [tf.cast(moved(corners, self._shift), tf.int64)] if self._options.with_corners else []
+        )
+        total = self._run(tiles, more)
+        for axes in self._flips[1:]:
+            scores, losses = self._run([tf.reverse(x, axes) for x in tiles], more)
+            flipped = Batch([tf.reverse(y, axes) for y in scores], losses)
+            total = tf.nest.map_structure(tf.add, total, flipped)
+        count = len(self._flips)
+        return total if count == 1 else tf.nest.map_structure(lambda y: y / count, total)
+
+    def _run(self, tiles: Sequence[tf.Tensor], more: list[tf.Tensor]) -> Batch:
+        inputs = tiles[0] if self._names is None else dict(zip(self._names, tiles, strict=True))
+        result, losses = self.state.run(self._call, inputs, *more)
+        scores = _as_floats(result)
+        if self.outline.structure is None:
+            self.outline = Outline(
+                tf.nest.map_structure(lambda _: 0, result),
+                [y.dtype for y in scores],
+                [y.shape.as_list()[1:] for y in scores],
+            )
+            for y in scores:
+                self._require_batch_and_rank(tiles[0], y)
+        _require_alike(scores, [[tiles[0].shape[0], *shape] for shape in self.outline.shapes])
+        return Batch([self._spread(_widened(y)) for y in scores], losses)
+
+    def _require_batch_and_rank(self, tiles: tf.Tensor, y: tf.Tensor) -> None:
+        problem = f"fn turned tiles of shape {tiles.shape.as_list()} into {y.shape.as_list()}"
+        one_per_tile = y.shape.rank == 2 and tiles.shape.rank > 3
+        if y.shape.rank != tiles.shape.rank and not one_per_tile:
+            raise ValueError(f"{problem}, which cannot be placed: it must keep the rank")
+        if not y.shape[:1].is_compatible_with(tiles.shape[:1]):
+            raise ValueError(f"{problem}, which cannot be placed: it must keep the batch")
+
+    def _spread(self, y: tf.Tensor) -> tf.Tensor:
+        """A result of [B, K] counts for every pixel of its tile."""
+        if y.shape.rank != 2:
+            return y
+        count, channels = sizes.of_tensor(y)
+        shapes = [
+            [count, *size, channels] if self._last else [count, channels, *size]
+            for size in ([1] * len(self._inner), self._inner)
+        ]
+        return tf.broadcast_to(tf.reshape(y, shapes[0]), shapes[1])
+
+    def parts(self, batch: Batch, dtype: tf.DType) -> tuple[list[Part], sizes.Faults]:
+        """What a batch shows of the results. Unknown sizes are tensors of `dtype`."""
+        parts, faults = [], {}
+        for y, own_dtype in zip(batch.scores, self.outline.dtypes, strict=True):
+            _, *rest = sizes.of_tensor(y, dtype)
+            size, channels = (rest[:-1], rest[-1]) if self._last else (rest[1:], rest[0])
+            problem = (
+                f"fn turned tiles of size {list(self._outer)} into shape {y.shape.as_list()}, "
+                "which cannot be placed"
+            )
+            up, down = [], []
+            for axis, (out, inner, outer) in enumerate(
+                zip(size, self._inner, self._outer, strict=True)
+            ):
+                up.append(sizes.maximum(out // inner, 1))
+                down.append(sizes.maximum(inner // sizes.maximum(out, 1), 1))
+                if inner < outer:
+                    faults[
+                        f"{problem}: with a context it must return the inner {inner} of spatial "
+                        f"axis {axis}; for a model that keeps its size, use margin"
+                    ] = out == outer
+                faults[
+                    f"{problem}: it must scale the {inner} pixels of spatial axis {axis} by a "
+                    "whole factor; for a model that eats a rim, use context"
+                ] = out * down[-1] != inner * up[-1]
+            parts.append(Part(own_dtype, channels, size, up, down))
+        return parts, faults
+
+
+def _as_floats(results: Any) -> list[tf.Tensor]:
+    flat = [results] if isinstance(results, tf.Tensor) else tf.nest.flatten(results)
+    tensors = [arguments.tensor("the result of fn", y) for y in flat]
+    for y in tensors:
+        arguments.shape_of("the result of fn", y)
+        if not arguments.is_inexact(y.dtype):
+            raise TypeError(
+                f"fn returned {y.dtype.name}, which cannot be blended. Return the scores, and "
+                "pass finish='argmax' for labels."
+            )
+    return tensors
+
+
+def _require_alike(results: list[tf.Tensor], wanted: list[list[int | None]]) -> None:
+    found = [y.shape.as_list() for y in results]
+    if found == wanted:
+        return
+    pairs = zip(results, wanted, strict=False)
+    if len(found) != len(wanted) or not all(y.shape.is_compatible_with(s) for y, s in pairs):
+        raise ValueError(f"fn must give every batch of tiles alike: shapes {wanted}, not {found}")
+
+
+def _widened(y: tf.Tensor) -> tf.Tensor:
+    dtype = arguments.sum_dtype(y.dtype)
+    return y if dtype is y.dtype else tf.cast(y, dtype)
