@@ -34,6 +34,14 @@ KNOWN = [
 ]
 
 
+# Glimpses that lie about half outside the image.
+NOISY = [
+    _call("glimpse", "NHWC", (8, side, side, 3), size=[side] * 2, count=count, noise=noise)
+    for side, count in [(64, 16), (12, 400)]
+    for noise in ("uniform", "gaussian")
+]
+
+
 def _spread(rng: random.Random, most: float) -> int:
     """From 1 to `most`, with every order of magnitude as likely as the next."""
     return int(math.exp(rng.uniform(0, math.log(most + 1))))

@@ -39,8 +39,7 @@ def check_against_reference(library: harness.Library, host: bool, count: int) ->
     for name, unaligned in itertools.product(["cuda", "cuda64"], [False, True]):
         backend = kernel_checks.Backend(library, name, unaligned=unaligned, memory=memory)
         for op in harness.OPS:
-            some = cases.recorded_cases(op)[:count] + cases.random_cases(op, count, unaligned)
-            some += cases.random_cases(op, count // 8, unaligned, side=70)
+            some = cases.recorded_cases(op)[:count] + kernel_checks.drawn_cases(op, count, unaligned)
             kernel_checks.check_all(backend, some)
             checked += len(some)
         kinds = [kernel_checks.FLOATS, ["uniform", "gaussian"], ["nearest", "bilinear"]]

@@ -50,7 +50,7 @@ def both_ways(case: cases.Case, x: Any, dy: Any) -> tuple[Any, Any]:
         return patches("Im2Col", dy.shape, x), patches(
             "Fold", x.shape, dy, output_size=size, **plain
         )
-    (positions,) = case.positions.values()
+    (positions,) = case.second.values()
     if case.op == "extract_crops":
         crops, constant = (
             functools.partial(forward, indexed=False),

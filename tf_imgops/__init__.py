@@ -5,6 +5,7 @@ from tf_imgops._build.location import VERSION
 from tf_imgops._deploy.export import export_portable
 from tf_imgops._ops.crops.api import extract_crops
 from tf_imgops._ops.glimpse.api import extract_glimpse
+from tf_imgops._ops.local.api import local_correlation, local_filter
 from tf_imgops._ops.pad.api import pad_to, pad_v3
 from tf_imgops._ops.patches.api import fold, im2col, unfold
 from tf_imgops._ops.resize.api import resize_nearest
@@ -17,6 +18,8 @@ from tf_imgops.layers import (
     Fold,
     Glimpse,
     Im2Col,
+    LocalCorrelation,
+    LocalFilter,
     MapTiles,
     PadTo,
     PadV3,
@@ -31,6 +34,8 @@ __all__ = [
     "Fold",
     "Glimpse",
     "Im2Col",
+    "LocalCorrelation",
+    "LocalFilter",
     "MapTiles",
     "PadTo",
     "PadV3",
@@ -44,6 +49,8 @@ __all__ = [
     "layers",
     "lazy_map_tiles",
     "library_path",
+    "local_correlation",
+    "local_filter",
     "map_tiles",
     "pad_to",
     "pad_v3",

@@ -58,8 +58,13 @@ struct AtCorners {
   const int64_t* corners;
 
   IMGOPS_INLINE Position operator()(const CropMap& map, int64_t crop) const {
+    return In(map.per_image ? crop / map.per_image : 0, map, crop);
+  }
+
+  // For a caller that knows the image, unless the corner names it.
+  IMGOPS_INLINE Position In(int64_t image, const CropMap& map, int64_t crop) const {
     const int64_t* const end = corners + (crop + 1) * (map.rank + (map.per_image == 0));
-    const int64_t image = map.per_image ? crop / map.per_image : end[-map.rank - 1];
+    if (map.per_image == 0) image = end[-map.rank - 1];
     const bool exists = 0 <= image && image < map.images;
     Position position{exists ? image : 0, {}};
     IMGOPS_UNROLL

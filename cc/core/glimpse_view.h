@@ -88,6 +88,14 @@ struct Neighbours {
   }
 };
 
+// After the given numbers of further derivatives.
+template <class Real, class Index>
+IMGOPS_INLINE Neighbours<Real> BilinearWeights(const GlimpseMap& map, const Placement<Index>& at_y,
+                                               const Placement<Index>& at_x, int by_y, int by_x) {
+  const AxisWeights<Real> y(at_y, map.y.derivative + by_y), x(at_x, map.x.derivative + by_x);
+  return {y.own * x.own, y.own * x.next, y.next * x.own, y.next * x.next};
+}
+
 // A plane seen from a shifted origin, with noise all around it. Columns count scalars.
 template <class T, class Index>
 struct View {
@@ -106,7 +114,7 @@ struct View {
     return plane + ((top + row) * width + left + column);
   }
   IMGOPS_INLINE T Outside(Index row, Index column) const {
-    return DrawNoise<T>(noise, noise_key, (static_cast<uint64_t>(row) << 33) + column);
+    return DrawNoise<T>(noise, noise_key, NoisePosition(row, column));
   }
   IMGOPS_INLINE T At(Index row, Index column) const {
     return Covers(row, column) ? *Address(row, column) : Outside(row, column);
@@ -160,11 +168,9 @@ class PlacedGlimpse {
             (-x_.start - map_.bilinear) * channels};
   }
 
-  // The bilinear weights, after the given numbers of further derivatives.
   template <class Real>
   IMGOPS_INLINE Neighbours<Real> Weights(int by_y = 0, int by_x = 0) const {
-    const AxisWeights<Real> y(y_, map_.y.derivative + by_y), x(x_, map_.x.derivative + by_x);
-    return {y.own * x.own, y.own * x.next, y.next * x.own, y.next * x.next};
+    return BilinearWeights<Real>(map_, y_, x_, by_y, by_x);
   }
 
  private:

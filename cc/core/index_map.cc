@@ -65,6 +65,23 @@ IndexMap IndexMap::Coarsened() const {
   return IndexMap(planes, std::move(kept), wider * group, taps_last);
 }
 
+IndexMap IndexMap::InPeriods() const {
+  constexpr int64_t kMinPixels = 512;
+  const Axis& a = axes[0];
+  if (a.rule < AxisRule::kScaleDown) return *this;
+  const int64_t periods = std::gcd<int64_t, int64_t>(a.in, a.out), out = a.out / periods;
+  // In float32 a scale repeats only while its ratio and all its products are exact.
+  const bool exact = (out & (out - 1)) == 0 && a.in * out <= 1 << 24;
+  if (a.rule == AxisRule::kScaleRound || (a.rule == AxisRule::kScaleDown && !exact)) return *this;
+  int64_t pieces = 1;
+  for (const int64_t factor : {2, 3, 5, 7}) {
+    while (periods / pieces % factor == 0 && a.out / pieces / factor >= kMinPixels) pieces *= factor;
+  }
+  std::vector<Axis> cut = axes;
+  cut[0] = Axis::Scale(a.in / pieces, a.out / pieces, a.rule);
+  return IndexMap(planes * pieces, std::move(cut), channels);
+}
+
 int64_t IndexMap::image_pixels() const { return axes[0].in * axes[0].image_stride; }
 
 int64_t IndexMap::out_pixels() const {

@@ -27,6 +27,8 @@ struct IndexMap {
   // The same map with the widest pixels: neighbours that always move together become channels.
   // The taps may no longer be the kernel's.
   IndexMap Coarsened() const;
+  // The same map with a long first axis that repeats itself cut into planes.
+  IndexMap InPeriods() const;
 
   int rank() const { return static_cast<int>(axes.size()); }
   int64_t image_pixels() const;

@@ -12,6 +12,7 @@ class Attributes {
  public:
   virtual ~Attributes() = default;
   virtual bool Flag(const char* name) const = 0;
+  virtual int64_t Integer(const char* name) const = 0;
   virtual Shape Integers(const char* name) const = 0;
   virtual std::string Word(const char* name) const = 0;
   virtual std::vector<std::string> Words(const char* name) const = 0;
@@ -42,6 +43,12 @@ class Invocation {
     return address(index);
   }
   const void* Data(int index) const { return Data(index, element()); }
+  // One element, or null for zero.
+  const void* FillValue(int index) const {
+    Require(shape(index).size() <= 1 && Product(shape(index)) <= 1,
+            "constant_value must be a scalar or have shape [1], got shape ", shape(index));
+    return Product(shape(index)) ? Data(index) : nullptr;
+  }
   const float* Floats(int index) const {
     return static_cast<const float*>(Data(index, {Scalar::kFloat}));
   }

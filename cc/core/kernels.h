@@ -1,57 +1,18 @@
-// What a device can do. These kernels serve all the ops and their gradients.
+// What a device can do. Each family of kernels serves some ops and their gradients.
 //
 // Pointers are the device's own and need only their scalar's alignment. Each kernel writes every
 // element of its output, which must not be empty, and gives the same bits on every run.
 #pragma once
 
-#include "cc/core/crops.h"
-#include "cc/core/glimpse.h"
-#include "cc/core/index_map.h"
-#include "cc/core/scalar.h"
+#include "cc/core/box_kernels.h"
+#include "cc/core/local.h"
+#include "cc/core/map_kernels.h"
 
 namespace imgops {
 
-// How a blending fold scales its sums.
-struct Blending {
-  const void* weights;  // one Accumulator per kernel tap, or null for ones
-  bool mean;            // divide each pixel by the sum of its weights
-};
-
-class Kernels {
+class Kernels : public MapKernels, public BoxKernels, public LocalKernels {
  public:
   virtual ~Kernels() = default;
-
-  // out = map(image). `fill` points to one element, or is null for zero.
-  virtual void Gather(const IndexMap& map, Element element, const void* image, const void* fill,
-                      void* out) const = 0;
-  // The adjoint of Gather: each pixel of `image` is the sum of its readers in `values`.
-  virtual void Sum(const IndexMap& map, Element element, const void* values, void* image) const = 0;
-  // Sum with weights, for floating-point elements.
-  virtual void Blend(const IndexMap& map, Element element, const void* values, Blending blending,
-                     void* image) const = 0;
-
-  virtual void Glimpse(const GlimpseMap& map, Scalar scalar, const void* image,
-                       const float* offsets, const int64_t* seed, void* glimpses) const = 0;
-  // The adjoint of Glimpse, for floating-point scalars.
-  virtual void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* glimpses,
-                           const float* offsets, void* image) const = 0;
-  // The gradient of dot(glimpses, Glimpse(image, offsets)) by the offsets, when bilinear.
-  virtual void GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const void* image,
-                                  const float* offsets, const int64_t* seed, const void* glimpses,
-                                  float* offsets_grad) const = 0;
-
-  virtual void Crop(const CropMap& map, Element element, const void* image, const int64_t* corners,
-                    const void* fill, void* crops) const = 0;
-  // The adjoint of Crop, for floating-point scalars.
-  virtual void CropGrad(const CropMap& map, Scalar scalar, const void* crops,
-                        const int64_t* corners, void* image) const = 0;
-  // The next two are for float and double, with one weight per pixel of a crop. They change `image`
-  // in place. This one adds the weighted crops, and touches no other pixel.
-  virtual void AddCrops(const CropMap& map, Scalar scalar, const void* crops,
-                        const int64_t* corners, const void* weights, void* image) const = 0;
-  // Divides each pixel by the sum of the weights that cover it, or makes it 0 if that is.
-  virtual void DivideByCover(const CropMap& map, Scalar scalar, const int64_t* corners,
-                             const void* weights, void* image) const = 0;
 };
 
 }  // namespace imgops

@@ -22,6 +22,9 @@ IMGOPS_INLINE uint64_t NoiseKey(const int64_t* seed, int64_t stream) {
   return Mix(Mix(Mix(0, seed[0]), seed[1]), stream);
 }
 
+// Of a scalar in a glimpse's plane.
+IMGOPS_INLINE uint64_t NoisePosition(uint64_t row, uint64_t column) { return (row << 33) + column; }
+
 // Draws only as many digits as T holds, since rounding could otherwise reach 1.
 template <class T>
 IMGOPS_INLINE T UniformNoise(uint64_t bits) {

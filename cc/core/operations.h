@@ -24,10 +24,23 @@ struct OperationKind {
 const std::vector<OperationKind>& OperationKinds();
 const OperationKind& FindOperation(std::string_view name);
 
+// Each family's rows, from its own file.
+std::vector<OperationKind> MapOperations(), BoxOperations(), LocalOperations();
+
+template <class Spec, void (*kRun)(const Spec&, const Invocation&)>
+Operation Bind(const Attributes& attributes) {
+  Spec spec;
+  ReadSpec(attributes, &spec);
+  return [spec](const Invocation& op) { kRun(spec, op); };
+}
+
+#define IMGOPS_KIND(name, Spec) "Imgops>" #name, Bind<Spec, name>
+
 void ReadSpec(const Attributes& attributes, PadSpec* spec);
 void ReadSpec(const Attributes& attributes, ResizeSpec* spec);
 void ReadSpec(const Attributes& attributes, PatchSpec* spec);
 void ReadSpec(const Attributes& attributes, GlimpseSpec* spec);
 void ReadSpec(const Attributes& attributes, CropSpec* spec);
+void ReadSpec(const Attributes& attributes, LocalSpec* spec);
 
 }  // namespace imgops

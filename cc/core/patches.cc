@@ -40,11 +40,20 @@ Windows PlaceWindows(const PatchSpec& spec, size_t axis, int64_t size) {
 
 }  // namespace
 
-Shape PatchSpec::ColumnsShape(const Shape& image) const {
+Axis PatchSpec::AlongAxis(size_t axis, int64_t size) const {
+  const auto [count, before] = PlaceWindows(*this, axis, size);
+  return Axis::Window(size, count, before, kernel[axis], strides[axis], dilations[axis]);
+}
+
+void PatchSpec::RequireImage(const Shape& image) const {
   RequireValid(*this);
   Require(image.size() == kernel.size() + 2, "x must have rank ", kernel.size() + 2, ", got shape ",
           image);
   RequireSizeLimit("the image", image);
+}
+
+Shape PatchSpec::ColumnsShape(const Shape& image) const {
+  RequireImage(image);
   Shape counts;
   for (size_t i = 0; i < kernel.size(); ++i) {
     const int64_t size = image[i + (channels_last ? 1 : 2)];
@@ -94,10 +103,7 @@ IndexMap PatchSpec::Map(const Shape& image) const {
   std::vector<Axis> axes;
   axes.reserve(kernel.size());
   for (size_t i = 0; i < kernel.size(); ++i) {
-    const int64_t size = image[i + (channels_last ? 1 : 2)];
-    const Windows windows = PlaceWindows(*this, i, size);
-    axes.push_back(
-        Axis::Window(size, windows.count, windows.before, kernel[i], strides[i], dilations[i]));
+    axes.push_back(AlongAxis(i, image[i + (channels_last ? 1 : 2)]));
   }
   if (channels_last) return IndexMap(image[0], std::move(axes), image.back(), /*taps_last=*/true);
   return IndexMap(image[0] * image[1], std::move(axes), 1);

@@ -20,6 +20,11 @@ struct PatchSpec {
   Shape ImageShape(const Shape& columns, const std::optional<Shape>& size) const;
   // For an image that ColumnsShape accepted.
   IndexMap Map(const Shape& image) const;
+
+  // Checks the arguments, and the rank and size of `image`.
+  void RequireImage(const Shape& image) const;
+  // After that, the windows along a spatial axis, of which there must be one.
+  Axis AlongAxis(size_t axis, int64_t size) const;
 };
 
 }  // namespace imgops

@@ -3,16 +3,14 @@
 
 #include "cc/core/kernels.h"
 #include "cc/cpu/isa.h"
+#include "cc/cpu/map/plan.h"
 #include "cc/cpu/parallel.h"
 
 namespace imgops::cpu {
 
-// How Gather, Sum and Blend go about a call. Tests choose, to reach each with every call.
-enum class Method { kFastest, kTablesIfFeasible, kStreaming, kSweep };
-
 class CpuKernels final : public Kernels {
  public:
-  CpuKernels(const ThreadPool& pool, const Isa& isa, Method method = Method::kFastest)
+  CpuKernels(const ThreadPool& pool, Isa isa, Method method = Method::kFastest)
       : pool_(pool), isa_(isa), method_(method) {}
 
   void Gather(const IndexMap& map, Element element, const void* image, const void* fill,
@@ -20,6 +18,7 @@ class CpuKernels final : public Kernels {
   void Sum(const IndexMap& map, Element element, const void* values, void* image) const override;
   void Blend(const IndexMap& map, Element element, const void* values, Blending blending,
              void* image) const override;
+  void GatherShares(const IndexMap& map, Element element, const void* image, void* out) const override;
   void Glimpse(const GlimpseMap& map, Scalar scalar, const void* image, const float* offsets,
                const int64_t* seed, void* glimpses) const override;
   void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* glimpses, const float* offsets,
@@ -35,10 +34,14 @@ class CpuKernels final : public Kernels {
                 const void* weights, void* image) const override;
   void DivideByCover(const CropMap& map, Scalar scalar, const int64_t* corners, const void* weights,
                      void* image) const override;
+  void Local(const LocalCall& call) const override;
 
  private:
+  void RunMap(const IndexMap& map, Element element, Direction direction, const void* source,
+              const void* fill, Blending blending, void* target) const;
+
   const ThreadPool& pool_;
-  const Isa& isa_;
+  const Isa isa_;
   const Method method_;
 };
 

@@ -13,7 +13,7 @@
 namespace imgops::cpu {
 namespace {
 
-// The shortest range is this part of a worker's least traffic, so that all finish together.
+// The shortest range is this part of a worker's least work, so that all finish together.
 constexpr int64_t kRangesPerWorker = 8;
 // The last ranges are short, so they usually end sooner than a sleeping thread could wake.
 constexpr std::chrono::microseconds kSpinTime{50};
@@ -36,8 +36,8 @@ class DefaultFloatMode {
 // nothing and nested use cannot deadlock.
 class Crew {
  public:
-  template <class Work>
-  void Join(const Work& work) {
+  template <class Task>
+  void Join(const Task& task) {
     {
       const std::lock_guard lock(mutex_);
       if (closed_) return;
@@ -45,7 +45,7 @@ class Crew {
     }
     std::exception_ptr error;
     try {
-      work();
+      task();
     } catch (...) {
       error = std::current_exception();
     }
@@ -73,29 +73,31 @@ class Crew {
 
 }  // namespace
 
-bool WorkQueue::Take(int64_t* begin, int64_t* end) {
-  *begin = next_.load(std::memory_order_relaxed);
+bool WorkQueue::Take(Span* items) {
+  auto& [begin, end] = *items;
+  begin = next_.load(std::memory_order_relaxed);
   do {
-    if (*begin == count_) return false;
-    *end = std::min(count_, *begin + std::max(min_range_, (count_ - *begin) / (2 * workers_)));
-  } while (!next_.compare_exchange_weak(*begin, *end, std::memory_order_relaxed));
+    if (begin == count_) return false;
+    end = std::min(count_, begin + std::max(min_range_, (count_ - begin) / (2 * workers_)));
+  } while (!next_.compare_exchange_weak(begin, end, std::memory_order_relaxed));
   return true;
 }
 
-void RunWorkers(const ThreadPool& pool, int64_t count, int64_t bytes,
+void RunWorkers(const ThreadPool& pool, int64_t count, const Work& work,
                 const std::function<void(WorkQueue&)>& worker) {
-  const int workers = std::min<int64_t>({pool.size(), count, bytes / pool.bytes_per_worker()});
-  const int64_t ranges = workers > 1 ? bytes / pool.bytes_per_worker() * kRangesPerWorker : 1;
+  const int64_t worth = std::min<double>(pool.WorthOf(work), count);
+  const int workers = std::min<int64_t>(pool.size(), worth);
+  const int64_t ranges = workers > 1 ? worth * kRangesPerWorker : 1;
   WorkQueue queue(count, CeilDiv(count, ranges), std::max(workers, 1));
-  const auto work = [&] {
+  const auto task = [&] {
     const DefaultFloatMode mode;
     worker(queue);
   };
-  if (workers <= 1) return work();
+  if (workers <= 1) return task();
 
   const auto crew = std::make_shared<Crew>();
-  for (int i = 1; i < workers; ++i) pool.Schedule([crew, work] { crew->Join(work); });
-  crew->Join(work);
+  for (int i = 1; i < workers; ++i) pool.Schedule([crew, task] { crew->Join(task); });
+  crew->Join(task);
   crew->CloseAndWait();
 }
 

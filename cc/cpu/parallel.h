@@ -5,14 +5,17 @@
 #include <cstdint>
 #include <functional>
 
+#include "cc/cpu/estimate.h"
+#include "cc/cpu/span.h"
+
 namespace imgops::cpu {
 
 class ThreadPool {
  public:
   virtual ~ThreadPool() = default;
   virtual int size() const = 0;
-  // The least traffic that is worth a thread. Waking one costs about as much as moving this much.
-  virtual int64_t bytes_per_worker() const { return 1536 << 10; }
+  // How many threads this work is worth. Waking one takes about so long.
+  virtual double WorthOf(const Work& work) const { return work.nanoseconds() / 30'000; }
   virtual void Schedule(std::function<void()> task) const = 0;
 };
 
@@ -22,7 +25,14 @@ class WorkQueue {
  public:
   WorkQueue(int64_t count, int64_t min_range, int workers)
       : count_(count), min_range_(min_range), workers_(workers) {}
-  bool Take(int64_t* begin, int64_t* end);
+  bool Take(Span* items);
+
+  template <class Visitor>
+  void ForEach(const Visitor& visit) {
+    for (Span items; Take(&items);) {
+      for (int64_t item = items.begin; item < items.end; ++item) visit(item);
+    }
+  }
 
  private:
   const int64_t count_, min_range_;
@@ -30,9 +40,9 @@ class WorkQueue {
   std::atomic<int64_t> next_{0};
 };
 
-// Runs `worker` on this thread, and on as many of the pool's as `bytes` of traffic justify.
+// Runs `worker` on this thread, and on as many of the pool's as `work` is worth.
 // A worker takes ranges of [0, count) until none is left. Its exception is rethrown here.
-void RunWorkers(const ThreadPool& pool, int64_t count, int64_t bytes,
+void RunWorkers(const ThreadPool& pool, int64_t count, const Work& work,
                 const std::function<void(WorkQueue&)>& worker);
 
 }  // namespace imgops::cpu

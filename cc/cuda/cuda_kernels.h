@@ -28,6 +28,7 @@ class CudaKernels final : public Kernels {
   void Sum(const IndexMap& map, Element element, const void* values, void* image) const override;
   void Blend(const IndexMap& map, Element element, const void* values, Blending blending,
              void* image) const override;
+  void GatherShares(const IndexMap& map, Element element, const void* image, void* out) const override;
   void Glimpse(const GlimpseMap& map, Scalar scalar, const void* image, const float* offsets,
                const int64_t* seed, void* glimpses) const override;
   void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* glimpses, const float* offsets,
@@ -43,6 +44,7 @@ class CudaKernels final : public Kernels {
                 const void* weights, void* image) const override;
   void DivideByCover(const CropMap& map, Scalar scalar, const int64_t* corners, const void* weights,
                      void* image) const override;
+  void Local(const LocalCall& call) const override;
 
  private:
   void* stream_;

@@ -26,6 +26,25 @@ struct SumBody {
   }
 };
 
+template <class T>
+struct ShareBody {
+  DeviceAxes<int64_t> map;
+  int64_t channels;
+  const T* image;
+  T* shares;
+
+  IMGOPS_INLINE void operator()(int64_t thread) const {
+    int64_t readers = 1;
+    IMGOPS_NO_UNROLL
+    for (int d = map.first; d < kMaxRank; ++d) {
+      const AxisMap<int64_t>& axis = map.axes[d];
+      readers *= axis.ReadersOf(axis.in.Remainder(axis.image_stride.Quotient(thread / channels))).count;
+    }
+    const auto count = static_cast<Accumulator<T>>(Max<int64_t>(readers, 1));
+    Store(shares + thread, Narrow<T>(Widen(Load(image + thread)) / count));
+  }
+};
+
 struct SumCall {
   void* stream;
   const IndexMap& map;
@@ -62,6 +81,21 @@ void CudaKernels::Sum(const IndexMap& fine, Element element, const void* values,
       call.Launch<T, 1, 8, false, int32_t>();
     }
   });
+}
+
+void CudaKernels::GatherShares(const IndexMap& map, Element element, const void* image,
+                               void* out) const {
+  const int64_t channels = map.channels * element.parts;
+  const int64_t values = map.planes * map.image_pixels() * channels;
+  if (values == 0) return Gather(map, element, image, nullptr, out);
+  void* const shares = scratch_(values * element.scalar_bytes());
+  VisitFloat(element.scalar, [&](auto scalar) {
+    using T = decltype(scalar);
+    LaunchThreads(stream_, values,
+                  ShareBody<T>{DeviceAxes<int64_t>(map), channels, static_cast<const T*>(image),
+                               static_cast<T*>(shares)});
+  });
+  Gather(map, element, shares, nullptr, out);
 }
 
 void CudaKernels::Blend(const IndexMap& map, Element element, const void* values, Blending blending,

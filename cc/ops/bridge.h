@@ -39,6 +39,7 @@ class NodeAttributes final : public Attributes {
  public:
   explicit NodeAttributes(Context* context) : context_(context) {}
   bool Flag(const char* name) const override { return Get<bool>(name); }
+  int64_t Integer(const char* name) const override { return Get<int64_t>(name); }
   Shape Integers(const char* name) const override { return Get<Shape>(name); }
   std::string Word(const char* name) const override { return Get<std::string>(name); }
   std::vector<std::string> Words(const char* name) const override {

@@ -103,6 +103,20 @@ Shape CroppedImage(const CropSpec& spec, const Inputs& in) {
   return spec.ImageShape(in.shape(0), in.shape(1), in.values("image_size", 2));
 }
 
+Shape Correlated(const LocalSpec& spec, const Inputs& in) {
+  RequireShape("query", in.shape(0), spec.ShapeOf(LocalTensor::kValues, in.shape(1)));
+  return spec.ShapeOf(LocalTensor::kWeights, in.shape(1));
+}
+
+Shape Filtered(const LocalSpec& spec, const Inputs& in) {
+  RequireShape("weights", in.shape(1), spec.ShapeOf(LocalTensor::kWeights, in.shape(0)));
+  return spec.ShapeOf(LocalTensor::kValues, in.shape(0));
+}
+
+Shape Spread(const LocalSpec& spec, const Inputs& in) {
+  return spec.ImageShape(in.shape(0), in.values("image_size", 2));
+}
+
 absl::Status LikeInput(InferenceContext* context) {
   context->set_output(0, context->input(0));
   return absl::OkStatus();
@@ -142,6 +156,14 @@ absl::Status LikeInput(InferenceContext* context) {
       .Attr("channels_last: bool = true")
 
 #define CROP_ATTRIBUTES INDEX_TYPE.Attr("indexed: bool = false").Attr("channels_last: bool = false")
+
+#define LOCAL_SIGNATURE                           \
+  Output("y: T")                                  \
+      .Attr("T: {half, bfloat16, float, double}") \
+      .Attr("upsample: list(int)")                \
+      .Attr("groups: int = 1")                    \
+      .Attr("inside: bool = false")               \
+      .PATCH_ATTRIBUTES
 
 // With `in_place`, the op writes into `total` even though others hold it. That is for eager calls.
 #define TILING_SIGNATURE                                 \
@@ -184,10 +206,12 @@ REGISTER_OP("Imgops>ResizeNearestGrad")
     .Output("dx: T")
     .NUMBER_TYPE.INDEX_TYPE.RESIZE_ATTRIBUTES.SetShapeFn(Infer<ResizeSpec, Unresized>);
 
+// With `shares`, each pixel is divided among the windows that read it: the gradient of a mean.
 REGISTER_OP("Imgops>Im2Col")
     .Input("x: T")
     .Output("columns: T")
-    .ANY_TYPE.PATCH_ATTRIBUTES.SetShapeFn(Infer<PatchSpec, Columns>);
+    .ANY_TYPE.PATCH_ATTRIBUTES.Attr("shares: bool = false")
+    .SetShapeFn(Infer<PatchSpec, Columns>);
 
 // `weights` is read only if `weighted`. It is double for T of double precision, and else float.
 // `allow_empty` is for the gradient of Im2Col, whose image may have an empty side.
@@ -244,6 +268,23 @@ REGISTER_OP("Imgops>CropsGrad")
 // `corners` name their images, and `weights` has the shape of a crop's spatial axes.
 REGISTER_OP("Imgops>AddCrops").TILING_SIGNATURE.Input("crops: T");
 REGISTER_OP("Imgops>DivideByCover").TILING_SIGNATURE;
+
+// cc/core/local.h describes these three.
+REGISTER_OP("Imgops>LocalCorrelation")
+    .Input("query: T")
+    .Input("x: T")
+    .LOCAL_SIGNATURE.SetShapeFn(Infer<LocalSpec, Correlated>);
+
+REGISTER_OP("Imgops>LocalFilter")
+    .Input("x: T")
+    .Input("weights: T")
+    .LOCAL_SIGNATURE.SetShapeFn(Infer<LocalSpec, Filtered>);
+
+REGISTER_OP("Imgops>LocalSpread")
+    .Input("values: T")
+    .Input("weights: T")
+    .Input("image_size: Tindex")
+    .INDEX_TYPE.LOCAL_SIGNATURE.SetShapeFn(Infer<LocalSpec, Spread>);
 
 }  // namespace
 }  // namespace imgops::ops

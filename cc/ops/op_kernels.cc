@@ -148,7 +148,7 @@ class Op final : public tensorflow::OpKernel {
 // For `python -m tf_imgops`. Null if TF_IMGOPS_ISA names none that this processor has.
 IMGOPS_EXPORT const char* imgops_instruction_set() {
   const char* name = nullptr;
-  Guard([&] { name = cpu::ChosenIsa().name; }).IgnoreError();
+  Guard([&] { name = cpu::NameOf(cpu::ChosenIsa()); }).IgnoreError();
   return name;
 }
 

@@ -40,8 +40,20 @@ void RunGlimpse(const Call& call, const Kernels& kernels, const Buffers& b) {
     kernels.GlimpseGrad(map, scalar, b.result, b.offsets, b.image);
   } else {
     kernels.GlimpseOffsetsGrad(map, scalar, b.image, b.offsets, b.seed_or_corners, b.result,
-                               b.offsets_grad);
+                               static_cast<float*>(b.second_grad));
   }
+}
+
+LocalSpec Local(const Call& call) {
+  return {Patches(call), call.arguments[6][0] != 0, call.arguments[6][1], call.arguments[5]};
+}
+
+void RunLocal(const Call& call, const Kernels& kernels, const Buffers& b) {
+  LocalCall local{Local(call).Map(call.image), call.element.scalar, LocalTensor::kWeights,
+                  b.second_grad, b.fill_or_weights, b.result, b.image};
+  if (call.pass == Pass::kForward) local.written = LocalTensor::kValues, local.output = b.result;
+  if (call.pass == Pass::kAdjoint) local.written = LocalTensor::kImage, local.output = b.image;
+  kernels.Local(local);
 }
 
 CropSpec Crops(const Call& call) {
@@ -81,7 +93,13 @@ Call Decode(const int64_t* words, int64_t count) {
   return call;
 }
 
+Shape Call::SecondShape() const {
+  if (family == Family::kLocal) return Local(*this).ShapeOf(LocalTensor::kWeights, image);
+  return family >= Family::kGlimpse ? arguments[1] : Shape{0};
+}
+
 Shape Call::ResultShape() const {
+  if (family == Family::kLocal) return SecondShape(), Local(*this).ShapeOf(LocalTensor::kValues, image);
   if (family == Family::kCrops) return Crops(*this).CropsShape(image, arguments[1]);
   if (family == Family::kPad) return Pad(*this).OutputShape(image, arguments[0]);
   if (family == Family::kResize) return Resize(*this).OutputShape(image, arguments[0]);
@@ -97,12 +115,11 @@ Shape Call::ImageShape(const Shape& result) const {
     if (!size.empty() && !Crops(*this).indexed) size.erase(size.begin());
     return Crops(*this).ImageShape(result, arguments[1], size);
   }
-  const ptrdiff_t count = Min<ptrdiff_t>(image.size() == 5                                 ? 3
-                                         : family == Family::kPatches && image.size() == 3 ? 1
-                                                                                           : 2,
-                                         image.size());
+  const bool signals = image.size() == 3 && (family == Family::kPatches || family == Family::kLocal);
+  const ptrdiff_t count = Min<ptrdiff_t>(image.size() == 5 ? 3 : 2 - signals, image.size());
   const auto end = image.end() - (channels_last && image.end() - count > image.begin());
   const Shape size(end - count, end);
+  if (family == Family::kLocal) return Local(*this).ImageShape(result, size);
   if (family == Family::kResize) return Resize(*this).OutputShape(result, size);
   if (family == Family::kPatches) return Patches(*this).ImageShape(result, size);
   return Glimpse(*this).ImageShape(result, arguments[1], size);
@@ -111,17 +128,16 @@ Shape Call::ImageShape(const Shape& result) const {
 void Call::RunOnCpu(const std::string& backend, int threads, const Buffers& buffers) const {
   const size_t colon = Min(backend.find(':'), backend.size());
   const auto method = ParseChoice<cpu::Method>("method", backend.substr(colon),
-                                               {"", ":tables", ":streaming", ":sweep"});
+                                               {"", ":tables", ":runs", ":shuffles", ":transpose", ":streaming", ":sweep"});
   Run(cpu::CpuKernels(ThreadPerTask(threads), cpu::FindIsa(backend.substr(0, colon)), method),
       buffers);
 }
 
 void Call::Run(const Kernels& kernels, const Buffers& b) const {
   const Shape result = ResultShape();
-  const Shape& written = pass == Pass::kForward       ? result
-                         : pass == Pass::kOffsetsGrad ? arguments[1]
-                                                      : image;
-  if (Product(written) == 0) return;
+  const bool gathers = pass == Pass::kForward || pass == Pass::kShares;
+  if (Product(gathers ? result : pass == Pass::kSecondGrad ? SecondShape() : image) == 0) return;
+  if (family == Family::kLocal) return RunLocal(*this, kernels, b);
   if (family == Family::kGlimpse) return RunGlimpse(*this, kernels, b);
   if (family == Family::kCrops) return RunCrops(*this, kernels, b);
 
@@ -132,6 +148,8 @@ void Call::Run(const Kernels& kernels, const Buffers& b) const {
     kernels.Gather(map, element, b.image, b.fill_or_weights, b.result);
   } else if (pass == Pass::kAdjoint) {
     kernels.Sum(map, element, b.result, b.image);
+  } else if (pass == Pass::kShares) {
+    kernels.GatherShares(map, element, b.image, b.result);
   } else {
     kernels.Blend(map, element, b.result, {b.fill_or_weights, pass == Pass::kBlendMean}, b.image);
   }

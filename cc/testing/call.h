@@ -9,9 +9,10 @@
 
 namespace imgops::testing {
 
-enum class Family { kPad, kResize, kPatches, kGlimpse, kCrops };
-// For crops, kBlend is AddCrops and kBlendMean is DivideByCover.
-enum class Pass { kForward, kAdjoint, kBlend, kBlendMean, kOffsetsGrad };
+enum class Family { kPad, kResize, kPatches, kGlimpse, kCrops, kLocal };
+// For crops, kBlend is AddCrops and kBlendMean is DivideByCover. The local family is the filter,
+// whose gradient by its second input is the correlation.
+enum class Pass { kForward, kAdjoint, kBlend, kBlendMean, kSecondGrad, kShares };
 
 struct Buffers {
   void* image;   // read by kForward, written by the adjoints
@@ -19,8 +20,8 @@ struct Buffers {
   const void* fill_or_weights;
   const float* offsets;
   const int64_t* seed_or_corners;
-  float* offsets_grad;
-  void* scratch;  // for CUDA: 32 bytes for each glimpse or crop, and 1 for each 256 results
+  void* second_grad;  // of the offsets or the weights
+  void* scratch;      // for CUDA: 32 bytes per glimpse or crop, 1 per 256 results, and an image
 };
 
 // The lists in `arguments`, by family:
@@ -29,6 +30,7 @@ struct Buffers {
 //   patches  kernel, strides, dilations, pads, {same}
 //   glimpse  size, the shape of offsets, derivative, {centered, normalized, bilinear, noise}
 //   crops    size, the shape of corners, margin, {indexed}
+//   local    those of patches, upsample, {inside, groups}
 struct Call {
   Family family;
   Pass pass;
@@ -41,8 +43,10 @@ struct Call {
   Shape ResultShape() const;
   // The shape function of the adjoint, which should lead back to `image`.
   Shape ImageShape(const Shape& result) const;
+  // Of a glimpse's offsets, the corners of crops, or a filter's weights.
+  Shape SecondShape() const;
   void Run(const Kernels& kernels, const Buffers& buffers) const;
-  // `backend` is an instruction set, which ":tables" or ":sweep" may follow.
+  // `backend` is an instruction set, which a method may follow, as in "avx2:sweep".
   void RunOnCpu(const std::string& backend, int threads, const Buffers& buffers) const;
 };
 

@@ -39,7 +39,7 @@ class Fuzzer {
     try {
       const Shape result = call.ResultShape();
       const auto known = [](const Shape& shape) { return Product(shape) != kUnknown; };
-      if (!known(call.image) || (call.family >= Family::kGlimpse && !known(call.arguments[1]))) {
+      if (!known(call.image) || !known(call.SecondShape())) {
         return nullptr;
       }
       if (call.ImageShape(result) != call.image) return "the adjoint has another shape";
@@ -75,7 +75,7 @@ class Fuzzer {
   }
 
   Call DrawCall() {
-    Call drawn{static_cast<Family>(Between(0, 4)),
+    Call drawn{static_cast<Family>(Between(0, 5)),
                static_cast<Pass>(Between(0, 1)),
                {static_cast<Scalar>(Between(0, 7))},
                OneIn(2),
@@ -93,10 +93,17 @@ class Fuzzer {
       drawn.arguments = {List(2 * pairs, -1, pairs > 3 ? 1 : 5), modes, {OneIn(2), OneIn(6)}};
     } else if (drawn.family == Family::kResize) {
       drawn.arguments = {List(axes, 1, 9), {Between(3, 5)}};
+    } else if (drawn.family == Family::kLocal) {
+      const bool inside = OneIn(3);
+      drawn.element = {static_cast<Scalar>(Between(4, 7))};
+      drawn.arguments = {List(axes, 1, axes < 3 ? 4 : 2), List(axes, 1, inside ? 1 : 3), List(axes, 1, 2),
+                         List(2 * axes, 0, 2), {OneIn(2)}, List(axes, 1, 2), {inside, Number(1, 2)}};
+      if (OneIn(3)) drawn.pass = Pass::kSecondGrad;
     } else if (drawn.family == Family::kPatches) {
       drawn.arguments = {
           List(axes, 1, 2), List(axes, 1, 4), List(axes, 1, 2), List(2 * axes, 0, 2), {OneIn(4)}};
       if (drawn.element.is_float() && OneIn(3)) drawn.pass = static_cast<Pass>(Between(2, 3));
+      if (drawn.element.is_float() && OneIn(8)) drawn.pass = Pass::kShares;
     } else if (drawn.family == Family::kCrops) {
       const bool indexed = OneIn(2);
       Shape corners = {indexed || drawn.image.empty() ? Count() : drawn.image[0], axes + indexed};
@@ -115,7 +122,7 @@ class Fuzzer {
                          List(2, 0, bilinear),
                          {OneIn(2), OneIn(2), bilinear, floats || OneIn(30) ? Between(0, 2) : 0}};
       if (!floats) drawn.pass = Pass::kForward;
-      if (bilinear && OneIn(3)) drawn.pass = Pass::kOffsetsGrad;
+      if (bilinear && OneIn(3)) drawn.pass = Pass::kSecondGrad;
     }
     return drawn;
   }
@@ -147,7 +154,8 @@ class Fuzzer {
     const Element element = call.element;
     const bool glimpse = call.family == Family::kGlimpse;
     const bool crops = call.family == Family::kCrops;
-    if ((glimpse || crops) && Product(call.arguments[1]) > kMaxElementsRun) return nullptr;
+    const int64_t seconds = Product(call.SecondShape());
+    if (seconds > kMaxElementsRun) return nullptr;
     Memory image = Values(Product(call.image) * element.parts, element.scalar);
     Memory result = Values(Product(result_shape) * element.parts, element.scalar);
     Memory extra;
@@ -157,9 +165,10 @@ class Fuzzer {
         OneIn(2)) {
       extra = Values(Product(call.arguments[0]), Max(element.scalar, Scalar::kFloat));
     }
-    const std::vector<float> offsets = Offsets(glimpse ? Product(call.arguments[1]) : 0);
-    Memory offsets_grad(offsets.size() * sizeof(float));
-    Shape seed(crops ? Product(call.arguments[1]) : 2);
+    if (call.family == Family::kLocal) extra = Values(seconds, element.scalar);
+    const std::vector<float> offsets = Offsets(glimpse ? seconds : 0);
+    Memory second_grad(seconds * (glimpse ? sizeof(float) : element.bytes()));
+    Shape seed(crops ? seconds : 2);
     for (int64_t& value : seed) value = Number(-2, 4);
     const bool in_place = crops && call.pass >= Pass::kBlend;
     if (in_place && Product(call.arguments[0]) > kMaxElementsRun) return nullptr;
@@ -167,11 +176,10 @@ class Fuzzer {
     const Memory total = image;
     const Buffers buffers{
         image.data(),   result.data(), extra.empty() ? nullptr : extra.data(),
-        offsets.data(), seed.data(),   reinterpret_cast<float*>(offsets_grad.data()),
+        offsets.data(), seed.data(),   second_grad.data(),
         nullptr};
-    Memory& output = call.pass == Pass::kForward       ? result
-                     : call.pass == Pass::kOffsetsGrad ? offsets_grad
-                                                       : image;
+    const bool gathers = call.pass == Pass::kForward || call.pass == Pass::kShares;
+    Memory& output = gathers ? result : call.pass == Pass::kSecondGrad ? second_grad : image;
     const auto run_on = [&](const Kernels& kernels, char poison) {
       std::fill(output.begin(), output.end(), poison);
       if (in_place) std::copy(total.begin(), total.end(), output.begin());
@@ -181,9 +189,7 @@ class Fuzzer {
 
     const auto& isas = cpu::SupportedIsas();
     const ThreadPerTask pool(OneIn(4) ? Between(2, 4) : 1);
-    const cpu::CpuKernels cpu(pool, *isas[random_() % isas.size()],
-                              static_cast<cpu::Method>(Between(0, 3)));
-    Memory scratch;
+    const cpu::CpuKernels cpu(pool,     Memory scratch;
     const auto allocate = [&](int64_t bytes) { return (scratch = Memory(bytes, 0x77)).data(); };
     const cuda::CudaKernels cuda(nullptr, allocate, OneIn(3));
     const Memory on_cpu = run_on(cpu, 0x55), on_cuda = run_on(cuda, 0x33);
@@ -191,7 +197,7 @@ class Fuzzer {
     if (!glimpse || !call.arguments[3][2])
       return on_cpu == on_cuda ? nullptr : "the CPU and CUDA differ";
     // Bilinear sums are not exact, so each device is compared with itself.
-    const bool written = on_cpu == run_on(cpu::CpuKernels(pool, *isas.back()), 0x33) &&
+    const bool written = on_cpu == run_on(cpu::CpuKernels(pool, isas.back()), 0x33) &&
                          on_cuda == run_on(cuda, 0x55);
     return written ? nullptr : "two runs differ";
   }

@@ -8,36 +8,18 @@
 #include "cc/testing/thread_per_task.h"
 
 namespace imgops::testing {
-namespace {
 
-// Stands in for the loops, and notes how they were told to work.
-thread_local std::string noted_plan;
-void NotePlan(const cpu::RowBatch& batch) {
-  const cpu::RowPlan& plan = batch.plan;
-  noted_plan = plan.transpose ? "transpose" : plan.shuffles.steps.empty() ? "runs" : "shuffles";
+// Takes the units of work that the CPU's kernels have counted since the last call.
+IMGOPS_EXPORT void imgops_take_work(double* counts) {
+  memcpy(counts, std::exchange(ThreadPerTask::asked, {}).counts.data(), sizeof(cpu::Work));
 }
 
-}  // namespace
-
-// How a processor with shuffles of `vector_bytes` would run a call of Gather or Sum.
-IMGOPS_EXPORT const char* imgops_plan(int vector_bytes, const int64_t* words, int64_t count,
-                                      const Buffers* buffers) {
-  cpu::Isa spy{};
-  spy.shuffle_bytes = vector_bytes;
-  spy.stream_bytes = [](char*, const char*, int64_t) {};
-  spy.move_rows = [](const cpu::RowBatch& batch, const char*) { NotePlan(batch); };
-  spy.sum_rows = [](const cpu::RowBatch& batch, Scalar) {
-    NotePlan(batch);
-    noted_plan += " that add";
-  };
-  spy.move_lines = [](const cpu::Lines&, int, const char*, const char*, char*) {
-    noted_plan = "lines";
-  };
-  spy.sum_sweep = [](const cpu::Sweep&, int64_t, int64_t, Scalar, const void*, Blending, void*) {
-    noted_plan = "lines that add";
-  };
-  Decode(words, count).Run(cpu::CpuKernels(ThreadPerTask(1), spy), *buffers);
-  return noted_plan.c_str();
+// The name of unit number `index` and its time in the estimate, or null.
+IMGOPS_EXPORT const char* imgops_unit(int index, double* nanoseconds) {
+#define IMGOPS_NAME(name, time) #name,
+  constexpr const char* kNames[] = {IMGOPS_UNITS(IMGOPS_NAME) nullptr};
+  if (kNames[index]) *nanoseconds = cpu::Work().Add(cpu::Unit(index), 1).nanoseconds();
+  return kNames[index];
 }
 
 // `backend` is "cuda", "cuda64" or one for RunOnCpu. Returns an error message, or null.
@@ -69,7 +51,7 @@ IMGOPS_EXPORT const char* imgops_traffic(cuda::Traffic* traffic, const int64_t* 
 
 // The name of supported instruction set number `index`, or null.
 IMGOPS_EXPORT const char* imgops_isa(size_t index) {
-  return index < cpu::SupportedIsas().size() ? cpu::SupportedIsas()[index]->name : nullptr;
+  return index < cpu::SupportedIsas().size() ? NameOf(cpu::SupportedIsas()[index]) : nullptr;
 }
 
 }  // namespace imgops::testing

@@ -65,7 +65,7 @@ build/handler_gpu.so: cc/xla/handler.cc $(call objects,gpu,$(CUDA_SOURCES)) \
 build/fuzz_core: $(call objects,sanitized,$(CUDA_SOURCES) $(CORE_SOURCES) cc/testing/fuzz_core.cc)
 	$(CXX) $(SANITIZE) -pthread $^ -o $@
 
-build/race_check: cc/testing/race_check.cc cc/cpu/parallel.cc cc/cpu/parallel.h
+build/race_check: cc/testing/race_check.cc cc/cpu/parallel.cc cc/cpu/parallel.h cc/cpu/estimate.h
 	@mkdir -p $(@D)
 	$(CXX) $(CORE_FLAGS) -O1 -g1 -fsanitize=thread -pthread $(filter %.cc,$^) -o $@
 

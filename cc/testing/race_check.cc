@@ -14,11 +14,9 @@ int main() {
     const bool fails = round % 5 == 0;
     bool failed = false;
     try {
-      cpu::RunWorkers(pool, visits.size(), 1 << 20, [&](cpu::WorkQueue& queue) {
-        for (int64_t i, end; queue.Take(&i, &end);) {
-          std::this_thread::yield();
-          for (; i < end; ++i) ++visits[i];
-          if (fails && end == int64_t(visits.size())) throw std::runtime_error("on purpose");
+      cpu::RunWorkers(pool,           std::this_thread::yield();
+          for (int64_t i = items.begin; i < items.end; ++i) ++visits[i];
+          if (fails && items.end == int64_t(visits.size())) throw std::runtime_error("on purpose");
         }
       });
     } catch (const std::runtime_error&) {

@@ -23,7 +23,7 @@ int main(int, char** argv) {
   void* const memory =
       mmap(nullptr, lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (memory == MAP_FAILED) return 1;
-  for (const cpu::Isa* isa : cpu::SupportedIsas()) std::cout << isa->name << ' ';
+  for (const cpu::Isa isa : cpu::SupportedIsas()) std::cout << NameOf(isa) << ' ';
   std::cout << std::endl;
 
   for (std::string line, backend; std::getline(std::cin, line); std::cout << std::endl) {

@@ -16,10 +16,16 @@ class ThreadPerTask final : public cpu::ThreadPool {
     for (std::thread& thread : threads_) thread.join();
   }
   int size() const override { return size_; }
-  int64_t bytes_per_worker() const override { return 16; }
+  double WorthOf(const cpu::Work& work) const override {
+    asked.Add(work, 1);
+    return work.nanoseconds();
+  }
   void Schedule(std::function<void()> task) const override {
     threads_.emplace_back(std::move(task));
   }
+
+  // All the work that this thread has brought to such a pool.
+  static inline thread_local cpu::Work asked;
 
  private:
   int size_;

@@ -67,6 +67,10 @@ class Call final : public Attributes, public Invocation {
     Require(scalar.dtype == XLA_FFI_DataType_PRED, "attribute ", name, " must be a bool");
     return *static_cast<const bool*>(scalar.value);
   }
+  int64_t Integer(const char* name) const override {
+    Require(Integers(name).size() == 1, "attribute ", name, " must have one value");
+    return Integers(name)[0];
+  }
   Shape Integers(const char* name) const override {
     return Array<int64_t>(name, XLA_FFI_DataType_S64);
   }

@@ -69,6 +69,10 @@ class NotedAttributes final : public Attributes {
     notes_[name] = source_.Flag(name) ? "true" : "false";
     return source_.Flag(name);
   }
+  int64_t Integer(const char* name) const override {
+    notes_[name] = Text(Shape{source_.Integer(name)});
+    return source_.Integer(name);
+  }
   Shape Integers(const char* name) const override {
     notes_[name] = Text(source_.Integers(name));
     return source_.Integers(name);

@@ -74,11 +74,11 @@ def test_a_native_export_serves_from_cxx(model, native, tmp_path):
 def module_for(case):
     module = tf.Module()
     inputs = [tf.TensorSpec([None, *case.shape[1:]], name="x")]
-    for name, value in case.positions.items():
+    for name, value in case.second.items():
         inputs.append(tf.TensorSpec([None, *value.shape[1:]], value.dtype, name))
 
     def serve(x, *positions):
-        return function_of(case)(x, **dict(zip(case.positions, positions, strict=True)))
+        return function_of(case)(x, **dict(zip(case.second, positions, strict=True)))
 
     module.serve = tf.function(serve, input_signature=inputs, autograph=False)
     return module
@@ -126,7 +126,7 @@ def test_each_operator_converts(run, case, tmp_path):
     module = module_for(case)
     tf_imgops.export_portable(module, tmp_path)
     inputs = {"x": cases.small_values(case.shape, "float32")}
-    inputs |= case.positions
+    inputs |= case.second
     expected = reference.forward(case.op, inputs["x"], case.arguments)
     np.testing.assert_allclose(run(tmp_path, inputs), expected, atol=1e-5)
 

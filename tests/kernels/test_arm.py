@@ -23,8 +23,7 @@ def neon(tmp_path, method):
 
 @pytest.mark.parametrize("op", harness.OPS)
 def test_recorded_and_random_cases(neon, op):
-    some = cases.recorded_cases(op) + cases.random_cases(op, 100)
-    kernel_checks.check_all(neon, some + cases.random_cases(op, 15, side=70))
+    kernel_checks.check_all(neon, cases.recorded_cases(op) + kernel_checks.drawn_cases(op, 100, 0))
 
 
 def test_axes_longer_than_the_tables(neon):
@@ -35,6 +34,6 @@ def test_float16_conversions_are_exact_for_every_value(neon):
     kernel_checks.check_float16_conversions(neon)
 
 
-@pytest.mark.parametrize("op", [op for op in harness.OPS if op != "fold"])
+@pytest.mark.parametrize("op", kernel_checks.SAME_BITS_ANYWHERE)
 def test_sums_have_the_same_bits_as_on_this_processor(neon, method, op):
     kernel_checks.check_same_bits([neon, Backend(LIBRARY, f"{ISAS[0]}:{method}")], op)

@@ -1,5 +1,6 @@
 """The C++ kernels without TensorFlow: each instruction set, and the CUDA kernels on the host."""
 
+import functools
 import itertools
 import pathlib
 
@@ -7,13 +8,14 @@ import numpy as np
 import pytest
 
 from benchmarks import extremes
-from tests.support import cases, harness, kernel_checks, reference
+from tests.support import cases, draws, harness, kernel_checks, reference
 from tests.support.cases import Case
 from tests.support.kernel_checks import Backend
 
 LIBRARY = harness.Library(pathlib.Path(__file__).parents[2] / "build" / "harness_host.so")
 ISAS = LIBRARY.instruction_sets()
-BACKENDS = [*(f"{isa}:tables" for isa in ISAS), f"{ISAS[0]}:sweep", "cuda", "cuda64"]
+METHODS = [f"{ISAS[0]}:{method}" for method in ("runs", "transpose", "sweep")]
+BACKENDS = [*(f"{isa}:shuffles" for isa in ISAS), *METHODS, "cuda", "cuda64"]
 
 RECORDED = [op for op in harness.OPS if cases.recorded_cases(op)]
 
@@ -38,12 +40,14 @@ def test_recorded_cases(name, op):
 @each_op
 @pytest.mark.parametrize("unaligned", [False, True])
 def test_random_cases(name, op, unaligned):
-    some = cases.random_cases(op, 100, unaligned) + cases.random_cases(op, 15, unaligned, side=70)
-    kernel_checks.check_all(Backend(LIBRARY, name, threads=3, unaligned=unaligned), some)
+    backend = Backend(LIBRARY, name, threads=3, unaligned=unaligned)
+    kernel_checks.check_all(backend, kernel_checks.drawn_cases(op, 100, (name, unaligned)))
 
 
 PIXELS = {"centered": False, "normalized": False, "noise": "zero"}
 SCATTERED = np.random.default_rng(0).integers(-80, 420, (2, 150, 2))
+FIRST = {"data_format": "NCHW"}
+MEAN_OF_A_SIGNAL = {"stride": 3, "padding": [[2, 0]], "reduction": "mean", "data_format": "NCW"}
 BEYOND_THE_TABLES = [
     Case("pad_v3", (2, 50_000), {"paddings": [9000, 3], "mode": "reflect", "strict": False}),
     Case("pad_v3", (2, 5), {"paddings": [9000, 3], "mode": "edge", "strict": False}),
@@ -76,6 +80,19 @@ BEYOND_THE_TABLES = [
         },
     ),
     Case("pad_v3", (1, 2, 9, 8, 7), {"paddings": [12, 20, 9, -2, 11, 7], "mode": "edge"}),
+    # These are cut into periods.
+    Case("resize_nearest", (2, 1, 1, 6300), {"out_shape": [1, 12_600], "align_corners": False}),
+    Case("resize_nearest", (1, 1, 4500, 3), {"out_shape": [3000, 2], "half_pixel_centers": True}),
+    Case("resize_nearest", (1, 1, 1, 6300), {"out_shape": [1, 18_900], "align_corners": False}),
+    Case("fold", (2, 7, 2999), {"output_size": [9000], "kernel_size": [7], **MEAN_OF_A_SIGNAL}),
+    # And these into strips.
+    *(
+        Case("local_filter", shape, {"weights": draws.signs(weights), "kernel_size": 3, **arguments})
+        for shape, weights, arguments in [
+            ((1, 9000, 16), (1, 9000, 3), {"padding": "inside", "dilation": 7, "data_format": "NWC"}),
+            ((1, 40, 3, 700), (1, 18, 4, 700), {"stride": 2, "upsample": 2, "groups": 2, **FIRST}),
+        ]
+    ),
     Case(
         "extract_crops",
         (2, 300, 400, 3),
@@ -168,11 +185,30 @@ def test_float16_conversions_are_exact_for_every_value(name):
     kernel_checks.check_float16_conversions(Backend(LIBRARY, name))
 
 
-@pytest.mark.parametrize("method", ["tables", "sweep"])
-@pytest.mark.parametrize("op", [op for op in harness.OPS if op != "fold"])
-def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op, method):
-    backends = [Backend(LIBRARY, f"{isa}:{method}", t) for isa in ISAS for t in (1, 2, 8)]
-    kernel_checks.check_same_bits(backends, op)
+@pytest.mark.parametrize("methods", [[""], [":tables", ":runs", ":shuffles"], [":sweep"]])
+@pytest.mark.parametrize("op", kernel_checks.SAME_BITS_ANYWHERE)
+def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op, methods):
+    kinds = itertools.product(ISAS, methods, (1, 2, 8))
+    kernel_checks.check_same_bits([Backend(LIBRARY, isa + how, n) for isa, how, n in kinds], op)
+
+
+@pytest.mark.parametrize("isa", ISAS)
+def test_products_have_the_same_bits_for_every_thread_count(isa):
+    kernel_checks.check_same_bits([Backend(LIBRARY, isa, n) for n in (1, 2, 8)], "local_filter")
+
+
+@each_backend
+@pytest.mark.parametrize("channels", [1, 3, 8, 21])
+def test_infinity_reaches_neither_another_group_nor_a_tap_outside(name, channels):
+    arguments = {"kernel_size": 3, "groups": 2, "data_format": "NWC"}
+    x, weights = np.ones((1, 4, 2 * channels), "f"), np.ones((1, 4, 6), "f")
+    x[..., channels:] = weights[0, 0, 0] = weights[0, 3, 2] = np.inf
+    run = functools.partial(Backend(LIBRARY, name).run, harness.describe("local_filter", x.shape, None, arguments))
+    inputs = {"image": x, "result": x, "extra": weights}
+    for direction in (harness.FORWARD, harness.ADJOINT):
+        assert run(direction, "float32", x.shape, **inputs)[0, :, channels - 1].tolist() == [2, 3, 3, 2]
+    scores = run(harness.SECOND_GRAD, "float32", weights.shape, **inputs)
+    assert scores[0, 0].tolist() == [0, channels, channels, 0, np.inf, np.inf]
 
 
 @pytest.mark.parametrize("op", ["im2col", "pad", "resize"])

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("device")
 
 
 def layer_and_inputs(case, **keywords):
-    inputs = [cases.small_values(case.shape, "float32"), *case.positions.values()]
+    inputs = [cases.small_values(case.shape, "float32"), *case.second.values()]
     return getattr(tf_imgops, OPERATORS[case.op].layer)(**layer_arguments(case), **keywords), inputs
 
 
@@ -95,7 +95,7 @@ def test_fit_and_predict_with_a_short_last_batch(case, jit):
 @each_sample
 def test_functions_on_symbolic_tensors(case, tmp_path):
     x = cases.small_values(case.shape, "float64")
-    others = case.positions
+    others = case.second
     arrays = [x, *others.values()]
     symbols = symbols_for(arrays)
     y = function_of(case)(symbols[0], **dict(zip(others, symbols[1:], strict=True)))

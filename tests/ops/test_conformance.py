@@ -87,7 +87,7 @@ def test_sums_in_every_dtype(mode, case):
 def test_an_empty_batch_or_no_channels(mode, case, axis):
     full = reference.forward(case.op, np.zeros(case.shape), case.arguments)
     if axis == 0:
-        case = case.changed(**{name: value[:0] for name, value in case.positions.items()})
+        case = case.changed(**{name: value[:0] for name, value in case.second.items()})
     x, dy = (np.zeros(shape, "float32").take([], axis) for shape in (case.shape, full.shape))
     y, dx = run(mode, case, x, dy)
     assert (y.shape, dx.shape) == (dy.shape, x.shape)
@@ -97,7 +97,7 @@ def test_an_empty_batch_or_no_channels(mode, case, axis):
 @each_sample
 def test_static_shapes_are_as_full_as_possible(form, case):
     expected = reference.forward(case.op, np.zeros(case.shape), case.arguments).shape
-    batch = 2 if case.positions else None  # they tell
+    batch = 2 if case.second else None  # they tell
     with in_form(form):
         traced = tf.function(function_of(case), autograph=False).get_concrete_function
         assert traced(tf.TensorSpec(case.shape)).output_shapes == expected

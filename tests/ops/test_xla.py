@@ -34,7 +34,7 @@ def is_native(function, *specs):
 
 @each_sample
 def test_gradients_to_third_order(case):
-    names, function = [*case.positions] * case.needs_floats, function_of(case)
+    names, function = [*case.second] * case.needs_floats, function_of(case)
     inputs = [normal(case.shape), *(tf.constant(case.arguments[name]) for name in names)]
 
     def all_orders(*inputs):
@@ -99,7 +99,7 @@ def test_a_batch_that_depends_on_data(case):
     def masked(x, mask):
         with tf.GradientTape() as tape:
             tape.watch(x)
-            kept = {name: tf.boolean_mask(value, mask) for name, value in case.positions.items()}
+            kept = {name: tf.boolean_mask(value, mask) for name, value in case.second.items()}
             total = tf.reduce_sum(function_of(case)(tf.boolean_mask(x, mask), **kept) ** 2)
         return total, tf.convert_to_tensor(tape.gradient(total, x))
 

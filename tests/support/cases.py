@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import pathlib
 import random
 
@@ -11,6 +12,8 @@ from tests.support import reference
 from tests.support.table import OPERATORS
 
 DATA = pathlib.Path(__file__).parents[1] / "data"
+# `make fuzz` sets this, and then every test runs all its cases in every way.
+FULL = os.environ.get("TF_IMGOPS_FULL_TESTS") == "1"
 
 
 @dataclasses.dataclass
@@ -25,10 +28,21 @@ class Case:
         return ((reference.pixel_ids(self.shape) - 1) % 251 + 1).astype(np.float32)
 
     @property
-    def positions(self):
+    def second(self):
         """The argument that has a batch axis, if any, in a dict."""
-        name = OPERATORS[self.op].positions
+        name = OPERATORS[self.op].second
         return {name: self.arguments[name]} if name else {}
+
+    @property
+    def multiplies(self):
+        return OPERATORS[self.op].multiplies
+
+    @property
+    def differentiable(self):
+        """The arguments that have a gradient, beside the first input."""
+        bilinear = self.arguments.get("interpolation") == "bilinear"
+        names = ["x", "weights", *["offsets"] * bilinear]
+        return {name: self.arguments[name] for name in names if name in self.arguments}
 
     def changed(self, **arguments):
         return dataclasses.replace(self, arguments=self.arguments | arguments)
@@ -41,7 +55,7 @@ class Case:
     def needs_floats(self):
         get = self.arguments.get
         blends = get("reduction") == "mean" or not {"weights", "fn"}.isdisjoint(self.arguments)
-        return blends or get("interpolation") == "bilinear"
+        return blends or self.multiplies or get("interpolation") == "bilinear"
 
 
 def recorded_cases(op):

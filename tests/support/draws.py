@@ -165,6 +165,48 @@ def crops(rng, side):
     return shape, {"size": size, "corners": corners, "data_format": data_format, **constant}
 
 
+def _local(rng, side):
+    """The shapes of x, the values and the weights, and the arguments."""
+    rank, inside = rng.choice([1, 2, 2, 2, 3]), rng.random() < 0.3
+    groups, members = rng.choice([1, 1, 2, 3, 5]), rng.choice([1, 1, 2, 3, 4, 7, 8, 16, 21, 33, 70])
+    while True:
+        size = [rng.randint(1, (2 * side, side, 5)[rank - 1]) for _ in range(rank)]
+        kernel = [rng.randint(1, (19, 4, 3)[rank - 1]) for _ in size]
+        dilation = [rng.choice([1, 1, 1, 2, 3]) for _ in size]
+        stride = [1 if inside else rng.choice([1, 1, 1, 2, 3, 5]) for _ in size]
+        nested = [[rng.randint(0, 5), rng.randint(0, 5)] for _ in size]
+        padding = "inside" if inside else rng.choice(["same", "same", "valid", nested])
+        pairs = reference.window_pads("valid" if inside else padding, size, kernel, stride, dilation)
+        axes = zip(size, pairs, kernel, dilation, strict=True)
+        if all(n + sum(pair) >= (d * k if inside else d * (k - 1) + 1) for n, pair, k, d in axes):
+            break
+    batch, last, channels = rng.choice([1, 2]), rng.random() < 0.6, groups * members
+    shape = (batch, *size, channels) if last else (batch, channels, *size)
+    arguments = {"kernel_size": kernel, "dilation": dilation, "padding": padding, "stride": stride}
+    arguments |= {
+        "groups": groups,
+        "upsample": rng.choice([1, 1, 2, [rng.randint(1, 3) for _ in size]]),
+        "data_format": ("NCW", "NWC", "NCHW", "NHWC")[2 * (rank > 1) + last],
+    }
+    shape = shape[rank == 2 and rng.random() < 0.15 :]
+    return shape, *reference.Neighbours(shape, **arguments).shapes(), arguments
+
+
+def signs(shape, seed=0):
+    """A second input of -1, 0 and 1, which keeps sums exact."""
+    return np.float32(np.random.default_rng(seed).integers(-1, 2, shape))
+
+
+def correlation(rng, side):
+    x, values, _, arguments = _local(rng, side)
+    return values, arguments | {"x": signs(x, rng.getrandbits(32))}
+
+
+def filtering(rng, side):
+    x, _, weights, arguments = _local(rng, side)
+    return x, arguments | {"weights": signs(weights, rng.getrandbits(32))}
+
+
 @dataclasses.dataclass
 class TileModel:
     """Only moves values, and its tiles disagree where they overlap.

@@ -9,8 +9,8 @@ import numpy as np
 from tests.support import reference
 
 # The operators that have kernels of their own.
-OPS = ("extract_glimpse", "im2col", "fold", "pad_v3", "resize_nearest", "extract_crops")
-FORWARD, ADJOINT, BLEND, BLEND_MEAN, OFFSETS_GRAD = range(5)
+OPS = ("extract_glimpse", "im2col", "fold", "pad_v3", "resize_nearest", "extract_crops", "local_filter")
+FORWARD, ADJOINT, BLEND, BLEND_MEAN, SECOND_GRAD, SHARES = range(6)
 PAD_MODES = ("constant", "edge", "reflect", "symmetric", "circular")
 NOISES = ("zero", "uniform", "gaussian")
 SCALARS = ("uint8", "uint16", "uint32", "uint64", "float16", "bfloat16", "float32", "float64")
@@ -33,6 +33,12 @@ def describe(op, image, result, arguments):
     last = reference.is_channels_last(
         get("data_format", "NHWC" if op == "extract_glimpse" else "NCHW")
     )
+    if op == "local_filter":
+        image = (1, *image) if reference.is_one_image(np.empty([0] * len(image)), get("data_format")) else image
+        inside = isinstance(get("padding"), str) and get("padding") == "inside"
+        window = window_of_fold(arguments | {"padding": 0 if inside else get("padding", "same")})
+        own = [reference.per_axis(get("upsample", 1), len(image) - 2), [inside, get("groups", 1)]]
+        return Geometry(5, last, image, describe("im2col", image, None, window).lists + own)
     if op == "extract_crops":
         size, margins = (reference.per_axis(get(n, 0), len(image) - 2) for n in ("size", "margins"))
         return Geometry(
@@ -109,12 +115,21 @@ class Library:
 
         return run
 
-    def plan(self, vector_bytes, geometry, direction, dtype, addresses):
-        """How the CPU would go about it."""
-        self._library.imgops_plan.restype = ctypes.c_char_p
-        return self._library.imgops_plan(
-            vector_bytes, *encode_call(geometry, direction, dtype, addresses)
-        ).decode()
+    def units(self):
+        """Each unit of the CPU's estimate, and its nanoseconds."""
+        self._library.imgops_unit.restype, time, found = ctypes.c_char_p, ctypes.c_double(), {}
+        while name := self._library.imgops_unit(len(found), ctypes.byref(time)):
+            found[name.decode()] = time.value
+        return found
+
+    def work_of(self, run):
+        """How many of each unit the CPU's plan has counted for a call that `bind` gave."""
+        units = self.units()
+        counts = (ctypes.c_double * len(units))()
+        self._library.imgops_take_work(counts)
+        run()
+        self._library.imgops_take_work(counts)
+        return dict(zip(units, counts, strict=True))
 
     def traffic(self, geometry, direction, dtype, addresses):
         """What the CUDA kernels would ask of a GPU's memory."""

@@ -10,6 +10,7 @@ from tests.support import cases, harness, reference
 DTYPES = (*harness.SCALARS, *harness.COMPLEX_PARTS)
 FLOATS = DTYPES[4:]
 TOLERANCE = {"float16": 2e-3, "bfloat16": 2e-2, "float64": 1e-12, "complex128": 1e-12}
+SAME_BITS_ANYWHERE = [op for op in harness.OPS if op not in ("fold", "local_filter")]
 GUARD_BYTES = 64
 POISON = 0xA5
 
@@ -52,19 +53,20 @@ class Backend:
 
     def run(self, geometry, direction, dtype, shape, **inputs):
         """Runs one kernel into a poisoned buffer, and checks that it stayed inside."""
-        output = {harness.FORWARD: "result", harness.OFFSETS_GRAD: "offsets_grad"}
-        output = output.get(direction, "image")
-        stored = np.dtype("float32") if output == "offsets_grad" else storage(dtype)
+        output = "result" if direction in (harness.FORWARD, harness.SHARES) else "image"
+        output = "second_grad" if direction == harness.SECOND_GRAD else output
+        by_offsets = output == "second_grad" and "offsets" in inputs
+        stored = np.dtype("float32") if by_offsets else storage(dtype)
         size = np.prod(shape, dtype=np.int64) * stored.itemsize
         inputs[output] = np.full(size, POISON, np.uint8).view(stored)
         inputs[output] = inputs.pop("total", inputs[output])
         inputs["seed"] = inputs.pop("corners", inputs.get("seed"))
         positions = max(np.size(inputs.get(name)) for name in ("offsets", "seed"))
-        inputs["scratch"] = np.full(
-            32 * positions + np.size(inputs.get("result")) // 256, POISON, np.uint8
-        )
+        scratch = 32 * positions + np.size(inputs.get("result")) // 256
+        scratch += inputs["image"].nbytes if direction == harness.SHARES else 0
+        inputs["scratch"] = np.full(scratch, POISON, np.uint8)
         held, addresses = {}, []
-        for name in ("image", "result", "extra", "offsets", "seed", "offsets_grad", "scratch"):
+        for name in ("image", "result", "extra", "offsets", "seed", "second_grad", "scratch"):
             if inputs.get(name) is None:
                 addresses.append(None)
                 continue
@@ -111,6 +113,27 @@ def _check_fold(backend, case, dtype):
         geometry, direction, dtype, expected.shape, result=encode(x, dtype), extra=weights
     )
     _assert_matches(found, expected, dtype, exact=direction != harness.BLEND_MEAN)
+    if direction == harness.BLEND_MEAN and weights is None:
+        dy = _values(expected.shape, dtype, 1)
+        found = backend.run(geometry, harness.SHARES, dtype, x.shape, image=encode(dy, dtype))
+        _assert_matches(found, reference.gradient("fold", x.shape, dy, case.arguments), dtype, False)
+
+
+def _check_local(backend, case, dtype):
+    """The filter, and its two gradients, which are the other two kernels."""
+    arguments = dict(case.arguments)
+    weights, x = arguments.pop("weights"), _values(case.shape, dtype, 0)
+    near = reference.Neighbours(case.shape, **arguments)
+    geometry = harness.describe(case.op, case.shape, None, arguments)
+    dy = _values(near.shapes()[0], dtype, 1)
+    inputs = {"image": encode(x, dtype), "extra": encode(weights, dtype), "result": encode(dy, dtype)}
+    for direction, expected in [
+        (harness.FORWARD, near.filter(x, weights)),
+        (harness.ADJOINT, near.spread(dy, weights)),
+        (harness.SECOND_GRAD, near.correlation(dy, x)),
+    ]:
+        found = backend.run(geometry, direction, dtype, expected.shape, **inputs)
+        np.testing.assert_array_equal(decode(found, dtype), decode(encode(expected, dtype), dtype))
 
 
 def _check_tiling(backend, case, dtype):
@@ -137,8 +160,8 @@ def _check_tiling(backend, case, dtype):
 
 def check(backend, case, dtype):
     """Checks the result and every gradient of one case."""
-    if case.op == "fold":
-        return _check_fold(backend, case, dtype)
+    if case.op in ("fold", "local_filter"):
+        return (_check_fold if case.op == "fold" else _check_local)(backend, case, dtype)
     arguments = dict(case.arguments)
     inputs = {}
     if "constant_value" in arguments:
@@ -163,7 +186,7 @@ def check(backend, case, dtype):
     else:
         _assert_matches(found, expected, dtype, exact=False)
 
-    if case.positions and dtype not in FLOATS:
+    if case.second and dtype not in FLOATS:
         return None
     if "corners" in arguments and dtype in FLOATS[2:]:
         _check_tiling(backend, case, dtype)
@@ -175,7 +198,7 @@ def check(backend, case, dtype):
     if not case.only_moves:
         expected = reference.offsets_gradient(x, dy, **arguments)
         found = backend.run(
-            geometry, harness.OFFSETS_GRAD, dtype, expected.shape, image=stored, **inputs
+            geometry, harness.SECOND_GRAD, dtype, expected.shape, image=stored, **inputs
         )
         np.testing.assert_allclose(found, expected, atol=1e-4 * max(100, np.abs(expected).max()))
     return None
@@ -215,33 +238,38 @@ def check_float16_conversions(backend):
 def check_same_bits(backends, op):
     """On values whose sums depend on the order."""
     rng = np.random.default_rng(0)
-    for number, case in enumerate(cases.random_cases(op, 24, side=90)):
+    for number, case in enumerate(cases.random_cases(op, 24, side=30 if op == "local_filter" else 90)):
         dtype = FLOATS[number % 4]
         shape = reference.forward(op, np.zeros(case.shape, np.float32), case.arguments).shape
         geometry = harness.describe(op, case.shape, shape, case.arguments)
         image, result = (encode(rng.normal(size=s), dtype) for s in (case.shape, shape))
-        passes = {harness.ADJOINT: case.shape}
+        passes, second = {harness.ADJOINT: case.shape}, case.second
         if op == "im2col":
-            passes[harness.BLEND_MEAN] = case.shape
+            passes |= {harness.BLEND_MEAN: case.shape, harness.SHARES: shape}
         if case.needs_floats:
-            passes |= {
-                harness.FORWARD: shape,
-                harness.OFFSETS_GRAD: case.arguments["offsets"].shape,
-            }
+            (other,) = second.values()
+            passes |= {harness.FORWARD: shape, harness.SECOND_GRAD: other.shape}
+            second = {"extra": encode(rng.normal(size=other.shape), dtype)} if case.multiplies else second
         for direction, written in passes.items():
-            inputs = {"image": image, "result": result, **case.positions}
+            inputs = {"image": image, "result": result, **second}
             results = {
                 b.run(geometry, direction, dtype, written, **inputs).tobytes() for b in backends
             }
             assert len(results) == 1, (case, dtype, direction)
 
 
+def drawn_cases(op, count, seed):
+    """Mostly small ones. The reference of the local kernels holds all their products."""
+    count, side = (count // 3, 25) if op == "local_filter" else (count, 70)
+    return cases.random_cases(op, count, seed) + cases.random_cases(op, count // 7, seed, side)
+
+
 def with_dtypes(some_cases):
     """Pairs each case with a dtype, in turn; a recorded case keeps its own."""
-    dtypes, floats = itertools.cycle(DTYPES), itertools.cycle(FLOATS)
+    dtypes, floats, reals = map(itertools.cycle, (DTYPES, FLOATS, FLOATS[:4]))
     for case in some_cases:
-        recorded = case.recorded is not None
-        yield case, "float32" if recorded else next(floats if case.needs_floats else dtypes)
+        turn = reals if case.multiplies else floats if case.needs_floats else dtypes
+        yield case, next(turn) if case.recorded is None else "float32"
 
 
 def check_all(backend, some_cases):

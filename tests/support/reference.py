@@ -223,6 +223,80 @@ def map_tiles(x, fn, **arguments):
     return tile_reference.map_tiles(fn, x, **arguments)
 
 
+def _inside_ids(ids, kernel_size, dilation):
+    """Like `unfold` of channels-last images with `grid=True`, by the rule of padding="inside"."""
+    rank = ids.ndim - 2
+    for axis, (k, d) in enumerate(zip(per_axis(kernel_size, rank), per_axis(dilation, rank), strict=True)):
+        n, windows = ids.shape[1 + axis], []
+        for pixel in range(n):
+            members = list(range(pixel % d, n, d))
+            start = np.clip(members.index(pixel) - k // 2, 0, len(members) - k)
+            windows.append(members[start : start + k])
+        ids = np.moveaxis(ids.take(windows, 1 + axis), 2 + axis, -2)
+    return ids
+
+
+class Neighbours:
+    """The element of x that each tap of each pixel reads, as [N, *pixels, K, G, D], or 0 for none."""
+
+    def __init__(
+        self, shape, kernel_size, dilation=1, padding="same", stride=1, groups=1, upsample=1, data_format="NHWC"
+    ):
+        self.shape, self.groups, self.last = shape, groups, is_channels_last(data_format)
+        ids = pixel_ids(shape)
+        self.one_image = is_one_image(ids, data_format)
+        ids = self._as_batch(ids)
+        rank, channels = ids.ndim - 2, ids.shape[-1]
+        self.taps = math.prod(per_axis(kernel_size, rank))
+        if isinstance(padding, str) and padding == "inside":
+            ids = _inside_ids(ids, kernel_size, dilation)
+        else:
+            ids = unfold(ids, kernel_size, dilation, padding, stride, True, "NWC")
+        ids = ids.reshape(*ids.shape[: 1 + rank], self.taps, groups, channels // groups)
+        for axis, factor in enumerate(per_axis(upsample, rank), 1):
+            ids = ids.repeat(factor, axis)
+        self.ids = ids
+
+    def _as_batch(self, x):
+        x = np.asarray(x)[None] if self.one_image else np.asarray(x)
+        return x if self.last else np.moveaxis(x, 1, -1)
+
+    def _grouped(self, x):
+        x = self._as_batch(x).astype(np.float64)
+        return x.reshape(*x.shape[:-1], self.groups, x.shape[-1] // self.groups)
+
+    def _as_given(self, y):
+        y = y.reshape(*y.shape[:-2], y.shape[-2] * y.shape[-1])
+        y = y if self.last else np.moveaxis(y, -1, 1)
+        return y[0] if self.one_image else y
+
+    def _columns(self, x):
+        return np.append(0.0, x)[self.ids]
+
+    def correlation(self, query, x):
+        return self._as_given(np.einsum("...gd,...kgd->...gk", self._grouped(query), self._columns(x)))
+
+    def filter(self, x, weights):
+        return self._as_given(np.einsum("...gk,...kgd->...gd", self._grouped(weights), self._columns(x)))
+
+    def spread(self, values, weights):
+        terms = np.einsum("...gk,...gd->...kgd", self._grouped(weights), self._grouped(values))
+        return scatter_add(self.ids, terms, self.shape)
+
+    def shapes(self):
+        """Of the values and of the weights."""
+        sizes = self.ids.shape[-1], self.taps
+        return [self._as_given(np.empty((*self.ids.shape[:-3], self.groups, n))).shape for n in sizes]
+
+
+def local_correlation(query, x, **arguments):
+    return Neighbours(np.shape(x), **arguments).correlation(query, x)
+
+
+def local_filter(x, weights, **arguments):
+    return Neighbours(x.shape, **arguments).filter(x, weights)
+
+
 def pixel_ids(shape):
     """Numbers the elements from 1, so that a mover's result shows where each value came from."""
     return np.arange(1, np.prod(shape, dtype=np.int64) + 1).reshape(shape)
@@ -336,17 +410,43 @@ def gradient(op, shape, dy, arguments):
     if op == "fold":
         return _fold_gradient(shape, dy, **arguments)
     arguments = {name: value for name, value in arguments.items() if name != "constant_value"}
+    if op == "local_correlation":
+        return local_filter(arguments.pop("x"), dy, **arguments)
+    if op == "local_filter":
+        weights = arguments.pop("weights")
+        return Neighbours(shape, **arguments).spread(dy, weights)
     if op == "map_tiles":  # whose `fn` only moves values
         terms = tile_reference.shares(x=pixel_ids(shape), dy=dy, **arguments)
         return sum((scatter_add(ids, values, shape) for ids, values in terms), np.zeros(shape))
     return scatter_add(forward(op, pixel_ids(shape), arguments), dy, shape)
 
 
-def _fold_gradient(shape, dy, reduction="sum", **arguments):
+def other_gradient(op, x, dy, arguments, name):
+    """The gradient by the argument `name`."""
+    others = {key: value for key, value in arguments.items() if key != name}
+    if name == "offsets":
+        return offsets_gradient(x, dy, **arguments)
+    if op == "local_correlation":
+        return Neighbours(np.shape(arguments[name]), **others).spread(x, dy)
+    if op == "local_filter":
+        return local_correlation(dy, x, **others)
+    # Of fold's weights. In a mean, a weight draws each pixel towards the value that it brings.
+    window = [others.get(key, default) for key, default in _FOLD_WINDOW.items()]
+    shares, y = _fold_gradient(x.shape, dy, **others | {"weights": arguments[name]}, by_weight=True), fold(x, **arguments)
+    values = x.reshape(shares.shape)
+    if arguments.get("reduction") == "mean":
+        values = values - im2col(y[None] if x.ndim == 2 else y, *window)
+    return (shares * np.conj(values)).real.sum((0, 1, 3)).reshape(np.shape(arguments[name]))
+
+
+_FOLD_WINDOW = {"kernel_size": None, "stride": 1, "dilation": 1, "padding": 0, "data_format": "NCHW"}
+
+
+def _fold_gradient(shape, dy, reduction="sum", by_weight=False, **arguments):
     if reduction == "mean":
         cover = fold(np.ones(shape), **arguments)
         dy = np.divide(dy, cover, out=np.zeros_like(dy * cover), where=cover != 0)
-    get = arguments.get
-    window = (get("kernel_size"), get("stride", 1), get("dilation", 1), get("padding", 0))
-    columns = im2col(dy[None] if len(shape) == 2 else dy, *window, get("data_format", "NCHW"))
-    return (columns * np.reshape(get("weights", 1), (-1, 1))).reshape(shape)
+    window = [arguments.get(key, default) for key, default in _FOLD_WINDOW.items()]
+    columns = im2col(dy[None] if len(shape) == 2 else dy, *window)
+    factors = np.reshape(arguments.get("weights", 1), (-1, 1))
+    return columns if by_weight else (columns * factors).reshape(shape)

@@ -57,7 +57,7 @@ def function_of(case):
 
 
 def layer_arguments(case):
-    arguments = {name: v for name, v in case.arguments.items() if name not in case.positions}
+    arguments = {name: v for name, v in case.arguments.items() if name not in case.second}
     return {"model" if name == "fn" else name: value for name, value in arguments.items()}
 
 
@@ -74,7 +74,7 @@ def run(mode, case, x, dy=None):
     tensors = {"x": x} if dy is None else {"x": x, "dy": dy}
     if "graph" in mode:
         for name in OPERATORS[case.op].run_time_arguments:
-            is_data = name in (*case.positions, "weights")
+            is_data = name in (*case.second, "weights")
             if name in case.arguments and (is_data or "xla" not in mode):
                 tensors[name] = case.arguments[name]
     tensors = {name: tf.convert_to_tensor(value) for name, value in tensors.items()}

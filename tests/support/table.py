@@ -28,7 +28,8 @@ class Operator:
     # (input shape, arguments). The first is [2, a, b, 2] channels-last.
     samples: list
     draw: Callable | None = None  # (rng, side) to a random (input shape, arguments)
-    positions: str | None = None  # an argument with a batch axis, which is the layer's second input
+    second: str | None = None  # an argument with a batch axis, which is the layer's second input
+    multiplies: bool = False  # that input has the first one's dtype, which is a real float
 
 
 OPERATORS = {
@@ -148,6 +149,42 @@ OPERATORS = {
         ],
         draws.crops,
         "corners",
+    ),
+    "local_correlation": Operator(
+        "LocalCorrelation",
+        "Imgops>LocalCorrelation",
+        ("x",),
+        [
+            ((2, 4, 5, 2), {"x": draws.signs((2, 4, 5, 2)), "kernel_size": (2, 3), "data_format": "NHWC"}),
+            (
+                (2, 4, 7),
+                {"x": draws.signs((2, 4, 7)), "kernel_size": 3, "dilation": 2, "padding": "inside"}
+                | {"groups": 2, "data_format": "NCW"},
+            ),
+        ],
+        draws.correlation,
+        "x",
+        multiplies=True,
+    ),
+    "local_filter": Operator(
+        "LocalFilter",
+        "Imgops>LocalFilter",
+        ("weights",),
+        [
+            (
+                (2, 4, 3, 2),
+                {"weights": draws.signs((2, 4, 6, 4)), "kernel_size": 2, "upsample": (1, 2)}
+                | {"data_format": "NHWC"},
+            ),
+            (
+                (2, 2, 2, 5, 3),
+                {"weights": draws.signs((2, 4, 2, 3, 3)), "kernel_size": (1, 2, 1), "stride": (1, 2, 1)}
+                | {"groups": 2, "data_format": "NCHW"},
+            ),
+        ],
+        draws.filtering,
+        "weights",
+        multiplies=True,
     ),
     "map_tiles": Operator(
         "MapTiles",

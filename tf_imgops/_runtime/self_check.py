@@ -39,8 +39,10 @@ def probes() -> list[Probe]:
         Probe("extract_crops", x, {"size": (2, 3), "corners": few}),
         Probe("extract_crops", x, {"size": (2, 3), "corners": many}),
         Probe("map_tiles", x, {"fn": tf.square, "tile_size": 5, "batch_size": 8}),
+        # With its gradients, one of the two runs all three kernels.
+        Probe("local_correlation", x | {"query": image}, {"kernel_size": 2, "groups": 2}),
     ]
-    return calls + [calls[i]._replace(dtype="float16") for i in (0, 1, 7)]
+    return calls + [calls[i]._replace(dtype="float16") for i in (0, 1, 7, 9)]
 
 
 def values(probe: Probe, device: str, form: str, under_xla: bool = False) -> np.ndarray:

@@ -103,16 +103,16 @@ class OperatorLayer(internals.Layer):
 
 
 class PairLayer(OperatorLayer):
-    """A layer that is called on images and on positions in them."""
+    """A layer that is called on images and on a second input, such as positions in them."""
 
-    _positions: str
+    _input_names: str
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         return super().__call__(as_inputs(inputs) if is_pair(inputs) else inputs, *args, **kwargs)
 
-    def _image_and_positions(self, inputs: Any) -> tuple[tf.Tensor, Any]:
+    def _image_and_second(self, inputs: Any) -> tuple[tf.Tensor, Any]:
         if not isinstance(inputs, list | tuple) or len(inputs) != 2:
-            raise ValueError(f"{type(self).__name__} must be called on [images, {self._positions}]")
+            raise ValueError(f"{type(self).__name__} must be called on [{self._input_names}]")
         return self._image(inputs[0]), inputs[1]
 
 

@@ -24,7 +24,7 @@ class Crops(PairLayer):
         **kwargs: Keras's own, such as `name` and `dtype`.
     """
 
-    _positions = "corners"
+    _input_names = "images, corners"
 
     def __init__(
         self,
@@ -41,5 +41,5 @@ class Crops(PairLayer):
         super().__init__(given, data_format, **kwargs)
 
     def call(self, inputs: Any) -> tf.Tensor:
-        x, corners = self._image_and_positions(inputs)
+        x, corners = self._image_and_second(inputs)
         return api.extract_crops(x, corners=corners, **self._keywords())

@@ -31,7 +31,7 @@ class Glimpse(PairLayer):
     """
 
     _function_name = "extract_glimpse"
-    _positions = "offsets"
+    _input_names = "images, offsets"
     _second_input_dtype = "float32"
 
     def __init__(
@@ -65,7 +65,7 @@ class Glimpse(PairLayer):
         self._seeds = keras.random.SeedGenerator(seed) if draws else None
 
     def call(self, inputs: Any) -> tf.Tensor:
-        x, offsets = self._image_and_positions(inputs)
+        x, offsets = self._image_and_second(inputs)
         api.require_one_pass(self.noise)
         keywords = self._keywords(offsets=offsets, seed=self._seeds and self._seeds.next())
         return api.extract_glimpse(x, **keywords)

@@ -14,7 +14,7 @@ from tf_imgops.layers._sized import SizedLayer
 
 
 def _consistent(given: Given) -> dict[str, Any]:
-    given.for_rank(3 if given.most_values == 3 else 2, False)
+    given.check_without_image()
     return given.as_arguments()
 
 

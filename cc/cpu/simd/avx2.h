@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #include "cc/cpu/simd/unmasked.h"
+#include "cc/cpu/simd/x86_fma.h"
 
 IMGOPS_ISA_BEGIN
 

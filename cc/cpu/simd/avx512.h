@@ -1,10 +1,9 @@
-// The primitives of bytes.h for AVX-512 with byte permutes (Ice Lake, Zen 4 and later).
+// The primitives of bytes.h for AVX-512. Shuffle needs byte permutes (Ice Lake, Zen 4 and later).
 #pragma once
 
 #include <immintrin.h>
 
-#include "cc/cpu/plan/row_plan.h"
-#include "cc/cpu/simd/vector.h"
+#include "cc/cpu/simd/x86_fma.h"
 
 IMGOPS_ISA_BEGIN
 
@@ -39,12 +38,12 @@ IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
   }
 }
 
-IMGOPS_INLINE void StorePart(char* address, Bytes value, int64_t bytes) {
-  _mm512_mask_storeu_epi8(address, _bzhi_u64(~uint64_t{0}, bytes), (__m512i)value);
-}
-
-IMGOPS_INLINE void StorePart(char* address, Halves value, int64_t bytes) {
-  _mm256_mask_storeu_epi8(address, _bzhi_u64(~uint64_t{0}, bytes), (__m256i)value);
+template <class V>
+IMGOPS_INLINE void StorePart(char* address, V value, int64_t bytes) {
+  const uint64_t mask = _bzhi_u64(~uint64_t{0}, bytes);
+  if constexpr (sizeof(V) == 64) _mm512_mask_storeu_epi8(address, mask, (__m512i)value);
+  if constexpr (sizeof(V) == 32) _mm256_mask_storeu_epi8(address, mask, (__m256i)value);
+  if constexpr (sizeof(V) == 16) _mm_mask_storeu_epi8(address, mask, (__m128i)value);
 }
 
 IMGOPS_INLINE void CopyPart(char* to, const char* from, int64_t bytes) {

@@ -12,15 +12,20 @@ Bytes Shuffle(Bytes kept, Bytes, Bytes) {
   return kept;
 }
 
+template <class V>
+IMGOPS_INLINE V Fma(V a, V b, V sum) {
+  return a * b + sum;
+}
+
 IMGOPS_INLINE Floats WidenHalves(Halves halves) {
   Floats values = {};
-  for (int i = 0; i < 4; ++i) values[i] = Widen(Half{halves[i]});
+  for (int i = 0; i < kVectorBytes / 4; ++i) values[i] = Widen(Half{halves[i]});
   return values;
 }
 
 Halves NarrowHalves(Floats values) {
   Halves halves = {};
-  for (int i = 0; i < 4; ++i) halves[i] = Narrow<Half>(values[i]).bits;
+  for (int i = 0; i < kVectorBytes / 4; ++i) halves[i] = Narrow<Half>(values[i]).bits;
   return halves;
 }
 

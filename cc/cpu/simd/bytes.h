@@ -6,9 +6,9 @@
 //   EndStreaming                       lets other threads see those stores
 //   WidenHalves, NarrowHalves          float16 to float32 and back
 //   WidenWords                         16 bits to 32
+//   Fma(a, b, sum)                     rounded once, where the processor can
 #pragma once
 
-#include "cc/cpu/plan/row_plan.h"
 #include "cc/cpu/simd/target.h"
 #include IMGOPS_ISA_PRIMITIVES
 

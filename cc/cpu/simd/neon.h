@@ -15,6 +15,14 @@ IMGOPS_INLINE Bytes Shuffle(Bytes kept, Bytes from, Bytes permutation) {
   return (Bytes)vqtbx1q_u8((uint8x16_t)kept, (uint8x16_t)from, (uint8x16_t)permutation);
 }
 
+IMGOPS_INLINE Floats Fma(Floats a, Floats b, Floats sum) {
+  return (Floats)vfmaq_f32((float32x4_t)sum, (float32x4_t)a, (float32x4_t)b);
+}
+
+IMGOPS_INLINE Vector<double> Fma(Vector<double> a, Vector<double> b, Vector<double> sum) {
+  return (Vector<double>)vfmaq_f64((float64x2_t)sum, (float64x2_t)a, (float64x2_t)b);
+}
+
 IMGOPS_INLINE Floats WidenHalves(Halves halves) {
   return (Floats)vcvt_f32_f16((float16x4_t)halves);
 }

@@ -1,18 +1,22 @@
-// The headers of simd/ and loops/ are compiled once per instruction set, which a file in loops/
-// chooses by a macro. Their code stands between IMGOPS_ISA_BEGIN and IMGOPS_ISA_END.
+// Code between IMGOPS_ISA_BEGIN and IMGOPS_ISA_END is compiled once per instruction set, which a
+// file in targets/ chooses by a macro.
 //
 // A flag such as -mavx2 would also apply to the inline functions of shared headers, and the linker
 // might then pick those copies for everyone.
 #pragma once
 
-#if defined(IMGOPS_AVX512)
+#if defined(IMGOPS_AVX512) || defined(IMGOPS_AVX512F)
 #define IMGOPS_ISA avx512
-#define IMGOPS_ISA_FEATURES "avx512f,avx512bw,avx512vl,avx512vbmi,bmi2"
+#ifdef IMGOPS_AVX512F
+#define IMGOPS_ISA_FEATURES "avx512f,avx512bw,avx512vl,fma,bmi2"
+#else
+#define IMGOPS_ISA_FEATURES "avx512f,avx512bw,avx512vl,avx512vbmi,fma,bmi2"
+#endif
 #define IMGOPS_ISA_PRIMITIVES "cc/cpu/simd/avx512.h"
 #define IMGOPS_ISA_BYTES 64
 #elif defined(IMGOPS_AVX2)
 #define IMGOPS_ISA avx2
-#define IMGOPS_ISA_FEATURES "avx2,f16c"
+#define IMGOPS_ISA_FEATURES "avx2,f16c,fma"
 #define IMGOPS_ISA_PRIMITIVES "cc/cpu/simd/avx2.h"
 #define IMGOPS_ISA_BYTES 32
 #elif defined(IMGOPS_NEON)
@@ -28,6 +32,8 @@
 #define IMGOPS_QUOTE(text) #text
 #define IMGOPS_TEXT(macro) IMGOPS_QUOTE(macro)
 #define IMGOPS_PRAGMA(text) _Pragma(IMGOPS_TEXT(text))
+// For loops over arrays of vectors, which stay in registers only if every index is a constant.
+#define IMGOPS_UNROLL_ALL _Pragma("GCC unroll 16")
 
 #if !defined(IMGOPS_ISA_FEATURES)
 #define IMGOPS_PUSH_TARGET

@@ -5,23 +5,30 @@
 #include <cstring>
 
 #include "cc/core/scalar.h"
+#include "cc/cpu/isa.h"
+#include "cc/cpu/memory.h"
 #include "cc/cpu/simd/target.h"
 
 IMGOPS_ISA_BEGIN
 
-constexpr char kName[] = IMGOPS_TEXT(IMGOPS_ISA);
 constexpr int kVectorBytes = IMGOPS_ISA_BYTES;
 
-template <class T>
+template <class T, int kBytes>
 struct VectorOf {
-  typedef T Type __attribute__((vector_size(kVectorBytes)));
+  typedef T Type __attribute__((vector_size(kBytes)));
 };
-template <class T>
-using Vector = typename VectorOf<T>::Type;
+template <class T, int kBytes = kVectorBytes>
+using Vector = typename VectorOf<T, kBytes>::Type;
 using Bytes = Vector<uint8_t>;
 using Floats = Vector<float>;
 // The bits of as many half-precision values as there are Floats.
 typedef uint16_t Halves __attribute__((vector_size(kVectorBytes / 2)));
+
+// The integer that moves a T.
+template <class T>
+using WordOf = std::conditional_t<
+    sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
+    std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
 
 template <class V = Bytes>
 IMGOPS_INLINE V Load(const void* address) {

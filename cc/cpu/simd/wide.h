@@ -14,7 +14,10 @@ struct Wide {
   static constexpr int kLanes = kBytes / sizeof(T);
 
   IMGOPS_INLINE static Type Read(const char* address, int bytes = kBytes) {
-    const Stored stored = LoadUpTo<Stored>(address, bytes);
+    return Widened(LoadUpTo<Stored>(address, bytes));
+  }
+
+  IMGOPS_INLINE static Type Widened(Stored stored) {
     if constexpr (std::is_same_v<T, Half>) {
       return WidenHalves(stored);
     } else if constexpr (std::is_same_v<T, BFloat16>) {
@@ -56,9 +59,21 @@ IMGOPS_INLINE void WriteValues(T* to, typename Wide<T>::Type values, int count) 
   Wide<T>::Write(reinterpret_cast<char*>(to), values, count * sizeof(T));
 }
 
+// A power of two of values, in the first lanes. Unlike a masked load, it need not wait for a store.
+template <int kCount, class T>
+IMGOPS_INLINE auto ReadFew(const T* from) {
+  using Stored = typename Wide<T>::Stored;
+  constexpr int kBytes = kCount * sizeof(T);
+  using Word = WordOf<char[Min(kBytes, 8)]>;
+  Vector<Word, sizeof(Stored)> words = {Load<Word>(from)};
+  if constexpr (kBytes == sizeof(Stored)) return Wide<T>::Widened(Load<Stored>(from));
+  for (int i = 1; i < kBytes / 8; ++i) words[i] = Load<Word>(reinterpret_cast<const char*>(from) + 8 * i);
+  return Wide<T>::Widened((Stored)words);
+}
+
 template <class T>
 IMGOPS_INLINE Accumulator<T> ReadValue(const T* address) {
-  if constexpr (std::is_same_v<T, Half>) return WidenHalves(Halves{} + address->bits)[0];
+  if constexpr (std::is_same_v<T, Half>) return ReadFew<1>(address)[0];
   return Widen(*address);
 }
 

@@ -123,6 +123,9 @@ class Given(NamedTuple):
         )
         return Windows(kernel, strides, dilations, sum(pairs, ()), same, channels_last)
 
+    def check_without_image(self) -> None:
+        self.for_rank(3 if self.most_values == 3 else 2, False)
+
     def for_image(self, axes: layout.Layout, image: arguments.Shape) -> Windows:
         rank = len(axes.spatial_axes("x", image))
         try:

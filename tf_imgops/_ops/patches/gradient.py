@@ -12,7 +12,9 @@ from tf_imgops._runtime.library import ops
 def _im2col_gradient(op: tf.Operation, dy: tf.Tensor) -> tf.Tensor:
     options = internals.attributes(op, *Windows._fields)
     size = sizes.vector(op.inputs[0], Windows(**options).spatial_axes)
-    return ops.imgops_fold(dy, size, sizes.constant((), tf.float32), allow_empty=True, **options)
+    (mean,) = internals.attributes(op, "shares").values()
+    no_weights = sizes.constant((), tf.float32)
+    return ops.imgops_fold(dy, size, no_weights, mean=mean, allow_empty=True, **options)
 
 
 @tf.RegisterGradient("Imgops>Fold")
@@ -21,13 +23,13 @@ def _fold_gradient(op: tf.Operation, dy: tf.Tensor) -> list[tf.Tensor | None]:
     windows = Windows(**internals.attributes(op, *Windows._fields))
     weighted, mean = internals.attributes(op, "weighted", "mean").values()
     columns_shape = sizes.vector(columns, slice(None))
-    if not weighted and not mean:
-        d_columns = ops.imgops_im2_col(dy, *windows)
+    if not weighted:
+        d_columns = ops.imgops_im2_col(dy, *windows, shares=mean)
         merged = columns.shape.rank != 4
         return [tf.reshape(d_columns, columns_shape) if merged else d_columns, None, None]
 
     wide = sum_dtype(dy.dtype)
-    factors = tf.reshape(weights, [-1, 1]) if weighted else tf.ones([1, 1], wide.real_dtype)
+    factors = tf.reshape(weights, [-1, 1])
     dy = tf.cast(dy, wide)
     if mean:
         plane = windows.one_plane(columns_shape[1 if windows.channels_last else -1])
@@ -38,9 +40,6 @@ def _fold_gradient(op: tf.Operation, dy: tf.Tensor) -> list[tf.Tensor | None]:
             **windows._asdict(),
         )
         dy = tf.math.divide_no_nan(dy, tf.cast(cover, wide))
-    if not weighted:  # the image is smaller to cast than its columns
-        d_columns = ops.imgops_im2_col(tf.cast(dy, columns.dtype), *windows)
-        return [tf.reshape(d_columns, columns_shape), None, None]
     spread = ops.imgops_im2_col(dy, *windows)
     d_columns = tf.cast(spread * tf.cast(factors, wide), columns.dtype)
 

@@ -1,0 +1,117 @@
+"""Fits the times in cc/cpu/estimate.h, and says how well the present ones choose.
+
+It runs drawn calls by every method on one core, without TensorFlow.
+"""
+
+import argparse
+import math
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import scipy.optimize
+
+from benchmarks import extremes, local_rows, rows
+from tests.support import harness, kernel_checks
+
+METHODS = ("", ":runs", ":shuffles", ":transpose", ":sweep")
+# Takes an instruction set, with a method or without.
+Binder = Callable[[str], Callable[[], None]]
+
+
+def _ones(shape: tuple[int, ...], dtype: str) -> np.ndarray:
+    stored = kernel_checks.storage(dtype)
+    data = np.empty(math.prod(shape) * stored.itemsize, np.uint8)
+    aligned = kernel_checks.HostMemory().upload(data)[0].view(stored)
+    aligned[:] = kernel_checks.encode(1, dtype)
+    return aligned
+
+
+def kernels_of(library: harness.Library, call: rows.Call) -> Iterator[tuple[str, Binder]]:
+    keywords = {**call.arguments, "data_format": call.data_format}
+    shape, function, held = call.result_shape(), call.function, [np.zeros(0)] * 3
+    passes = {"forward": harness.FORWARD, "adjoint": harness.ADJOINT}
+    if call.op in ("glimpse", "crops"):
+        grid = (call.image[0], keywords.get("count", 1), len(call.size))
+        centres = np.random.default_rng(0).uniform(0, call.size, grid)
+        corners, offsets = np.int64(centres - np.divide(keywords["size"], 2)), np.float32(centres)
+        keywords = {"noise": "zero", "centered": False, "normalized": False} | keywords
+        keywords |= {"corners": corners, "offsets": offsets}
+        shape, held = (*grid[:2], *shape[1:]), [offsets, corners, offsets.copy()]
+        function = "extract_crops" if call.op == "crops" else function
+        if keywords.get("interpolation") == "bilinear":
+            passes["offsets"] = harness.SECOND_GRAD
+    elif keywords.get("reduction") == "mean":
+        passes = {"forward": harness.SHARES, "adjoint": harness.BLEND_MEAN}
+    geometry = harness.describe(function, call.image, shape, keywords)
+    arrays = [_ones(call.image, call.dtype), _ones(shape, call.dtype), None, *held]
+    for name, direction in passes.items() if "float" in call.dtype else [("forward", 0)]:
+        yield name, _binder(library, geometry, direction, call.dtype, arrays)
+
+
+def local_kernels_of(library: harness.Library, call: local_rows.Call) -> Iterator[tuple[str, Binder]]:
+    geometry = harness.describe("local_filter", call.image, None, call.keywords())
+    x, values, weights = (_ones(s, call.dtype) for s in (call.image, call.values, call.weights))
+    passes = {"filter": harness.FORWARD, "spread": harness.ADJOINT, "dots": harness.SECOND_GRAD}
+    for name, direction in passes.items():
+        arrays = [x, values, weights, None, None, weights]
+        yield name, _binder(library, geometry, direction, call.dtype, arrays)
+        x[:] = values[:] = weights[:] = kernel_checks.encode(1, call.dtype)
+
+
+def _binder(
+    library: harness.Library, geometry: harness.Geometry, direction: int, dtype: str, arrays: list
+) -> Binder:
+    def bind(backend: str) -> Callable[[], None]:
+        addresses = [None if array is None else array.ctypes.data for array in arrays]
+        return library.bind(backend, geometry, direction, dtype, addresses)
+
+    return bind
+
+
+def nanoseconds(run: Callable[[], None]) -> float:
+    times = []
+    while len(times) < 2 or (sum(times) < 5e6 and len(times) < 20):
+        started = time.perf_counter_ns()
+        run()
+        times.append(time.perf_counter_ns() - started)
+    return min(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=600)
+    parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--isa", default="", help="by default the best")
+    flags = parser.parse_args()
+    library = harness.Library("build/harness_host.so")
+    calls = extremes.draw(flags.count, flags.seed, megabytes=(1, 16))
+    calls += rows.random_calls(flags.count // 6, flags.seed) + rows.SMALL + extremes.NOISY
+    kernels = [kernels_of(library, call) for call in calls]
+    kernels += [local_kernels_of(library, c) for c in local_rows.drawn(flags.count // 30, flags.seed)]
+    counts, times, regrets = [], [], []
+    for _, bind in (kernel for group in kernels for kernel in group):
+        plans: dict[tuple[float, ...], float] = {}
+        for method in METHODS:
+            work = tuple(library.work_of(run := bind(flags.isa + method)).values())
+            plans[work] = plans.get(work) or nanoseconds(run)
+        counts += plans
+        times += plans.values()
+        if len(plans) > 1:
+            regrets.append(next(iter(plans.values())) / min(plans.values()))
+    units, shares = library.units(), np.array(counts) / np.array(times)[:, None]
+    fitted, _ = scipy.optimize.nnls(shares, np.ones(len(times)))
+    for name, time_of_unit in zip(units, fitted, strict=True):
+        print(f"  UNIT({name}, {time_of_unit:.2g})")
+    for title, constants in [("present", list(units.values())), ("fitted", fitted)]:
+        low, middle, high = np.percentile(shares @ constants, [5, 50, 95])
+        print(f"The {title} estimate is {middle:.2f} of the time ({low:.2f} to {high:.2f} for 90%)")
+    print(
+        f"Of {len(regrets)} calls with a choice, the chosen method takes "
+        f"{rows.geometric_mean(regrets):.2f} times as long as the best, and over twice as long on "
+        f"{np.mean(np.array(regrets) > 2):.1%}"
+    )
+
+
+if __name__ == "__main__":
+    main()

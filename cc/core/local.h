@@ -1,0 +1,126 @@
+// The geometry of local_correlation and local_filter.
+//
+// Both come from one sum over pixels p, groups g, channels d and taps k:
+//
+//   values[p, g, d] * weights[p, g, k] * image[source(p, k), g, d]
+//
+// Its derivative by each of the three tensors is a kernel, whose gradients are the other two.
+#pragma once
+
+#include <optional>
+
+#include "cc/core/patches.h"
+#include "cc/core/scalar.h"
+
+namespace imgops {
+
+// Signals and images count as volumes whose first axes have size 1.
+constexpr int kLocalAxes = 3;
+
+// What a kernel writes: a correlation the weights, a filter the values, and a spread the image.
+enum class LocalTensor { kWeights, kValues, kImage };
+
+// A position along one axis of the other side, and the tap that leads there.
+template <class Index>
+struct Link {
+  Index position, tap;
+};
+
+template <class Index>
+struct LocalAxis {
+  // Its readers are numbered by window. With `inside`, these are the windows before they slide.
+  AxisMap<Index> windows;
+  Divisor<Index> upsample, dilation;
+  bool inside = false;
+
+  // Of the values and the weights.
+  IMGOPS_INLINE Index pixels() const { return windows.out * upsample; }
+
+  // Where the first tap of a window lies, which may be outside the image.
+  IMGOPS_INLINE Index Start(Index window) const {
+    if (!inside) return window * windows.stride - windows.before;
+    const Index number = dilation.Quotient(window);
+    return window + (SlidStart(number, Members(window)) - number) * dilation;
+  }
+
+  // The windows that read an image position.
+  IMGOPS_INLINE Readers<Index> ReadersOf(Index x) const {
+    if (!inside) return windows.ReadersOf(x);
+    const Index number = dilation.Quotient(x), members = Members(x), taps = windows.taps;
+    const Index first = number < taps ? 0 : number - (taps - 1) + taps / 2;
+    const Index last = number >= members - taps ? members - 1 : number + taps / 2;
+    return {last - first + 1, x + (first - number) * dilation};
+  }
+
+  IMGOPS_INLINE Link<Index> Reader(Index x, const Readers<Index>& readers, Index m) const {
+    if (!inside) return {windows.Offset(readers, m), windows.Tap(readers, m)};
+    const Index window = readers.first + m * dilation;
+    return {window, dilation.Quotient(x - Start(window))};
+  }
+
+ private:
+  // How many positions are a multiple of the dilation from `x`, itself included.
+  IMGOPS_INLINE Index Members(Index x) const {
+    return dilation.Quotient(x) + dilation.Quotient(windows.in - 1 - x) + 1;
+  }
+  IMGOPS_INLINE Index SlidStart(Index number, Index members) const {
+    return Clamp<Index>(number - windows.taps / 2, 0, members - windows.taps);
+  }
+};
+
+struct LocalMap {
+  int64_t images, groups, group_channels;
+  bool channels_last, inside;
+  Axis windows[kLocalAxes];
+  int64_t upsample[kLocalAxes];
+
+  template <class Index>
+  LocalAxis<Index> axis(int d) const {
+    return {windows[d].As<Index>(), upsample[d], windows[d].dilation, inside};
+  }
+  int64_t taps() const { return windows[0].taps * windows[1].taps * windows[2].taps; }
+  // Of a tensor, without its batch.
+  int64_t side(LocalTensor tensor, int d) const {
+    return tensor == LocalTensor::kImage ? int64_t{windows[d].in} : windows[d].out * upsample[d];
+  }
+  int64_t pixels(LocalTensor tensor) const {
+    return side(tensor, 0) * side(tensor, 1) * side(tensor, 2);
+  }
+  int64_t channels(LocalTensor tensor) const {
+    return groups * (tensor == LocalTensor::kWeights ? taps() : group_channels);
+  }
+};
+
+struct LocalCall {
+  LocalMap map;
+  Scalar scalar;  // a floating-point one
+  LocalTensor written;
+  void* output;
+  const void *weights, *values, *image;  // the one that is written is not read
+};
+
+class LocalKernels {
+ public:
+  // Its results may differ in rounding between instruction sets.
+  virtual void Local(const LocalCall& call) const = 0;
+
+ protected:
+  ~LocalKernels() = default;
+};
+
+struct LocalSpec {
+  PatchSpec windows;
+  bool inside = false;  // in place of any padding
+  int64_t groups = 1;
+  Shape upsample;  // one value per spatial axis
+
+  // The shape of the weights or the values that go with `image`.
+  Shape ShapeOf(LocalTensor tensor, const Shape& image) const;
+  // The image that has the batch and the channels of `values`. `size` is absent while shape
+  // inference cannot see it.
+  Shape ImageShape(const Shape& values, const std::optional<Shape>& size) const;
+  // For an image that ShapeOf accepted.
+  LocalMap Map(const Shape& image) const;
+};
+
+}  // namespace imgops

@@ -1,0 +1,40 @@
+// The four pixels around each position of a glimpse, a vector at a time.
+#pragma once
+
+#include "cc/cpu/boxes/plan.h"
+#include "cc/cpu/simd/wide.h"
+
+IMGOPS_ISA_BEGIN
+
+template <class T>
+class Blender {
+ public:
+  using Values = typename Wide<T>::Type;
+
+  IMGOPS_INLINE Blender(const Neighbours<Accumulator<T>>& n, int64_t right, int64_t down)
+      : weights_{n.top_left - Values{}, n.top_right - Values{}, n.bottom_left - Values{},
+                 n.bottom_right - Values{}},
+        distances_{0, right, down, down + right} {}
+
+  // As Neighbours::Blend. It reads whole vectors.
+  IMGOPS_INLINE Values operator()(const T* top_left) const {
+    const auto term = [&](int k) __attribute__((always_inline)) {
+      const auto takes_part = weights_[k] != 0;
+      const Values values = ReadValues(top_left + distances_[k], Wide<T>::kLanes);
+      return weights_[k] * (Values)((std::decay_t<decltype(takes_part)>)values & takes_part);
+    };
+    return (term(0) + term(1)) + (term(2) + term(3));
+  }
+
+ private:
+  const Values weights_[4];
+  const int64_t distances_[4];
+};
+
+// After so many further derivatives.
+template <class T>
+IMGOPS_INLINE auto WeightsOf(const BoxPlan& plan, const PlacedBox& box, int by_y = 0, int by_x = 0) {
+  return BilinearWeights<Accumulator<T>>(*plan.glimpse, box.y, box.x, by_y, by_x);
+}
+
+IMGOPS_ISA_END

@@ -1,0 +1,101 @@
+// Copies and adds the part of a box that lies inside the image, row by row.
+#pragma once
+
+#include <utility>
+
+#include "cc/cpu/boxes/plan.h"
+#include "cc/cpu/simd/wide.h"
+
+IMGOPS_ISA_BEGIN
+
+// The values between neighbouring planes, slices and rows.
+struct Pitches {
+  int64_t of[3];
+
+  static Pitches Dense(const int64_t* sides, int64_t channels) {
+    const int64_t row = sides[2] * channels;
+    return {{sides[0] * sides[1] * row, sides[1] * row, row}};
+  }
+};
+
+// Where some planes of a box, of `size` pixels from `start`, meet the pixels `within` an image.
+struct Overlap {
+  int64_t count[3], width, image = 0, box = 0;
+  Pitches in_image, in_box;
+
+  IMGOPS_INLINE Overlap(const int64_t* start, const int64_t* size, int64_t planes, int64_t channels,
+                        const Box& within, Pitches in_image, Pitches in_box)
+      : count{planes}, in_image(in_image), in_box(in_box) {
+    for (int d = 0; d < kCropAxes; ++d) {
+      const int64_t low = Max(start[d], within.low[d]);
+      const int64_t length = Max<int64_t>(Min(start[d] + size[d], within.high[d]) - low, 0);
+      d < 2 ? count[d + 1] = length : width = length * channels;
+      image += (low - within.low[d]) * (d < 2 ? in_image.of[d + 1] : channels);
+      box += (low - start[d]) * (d < 2 ? in_box.of[d + 1] : channels);
+    }
+  }
+
+  int64_t values() const { return count[0] * count[1] * count[2] * width; }
+
+  // For short rows, on which a loop's start would cost more than its work.
+  IMGOPS_INLINE void PutLongSideLast() {
+    const int longest = count[0] > count[1] ? 0 : 1;
+    if (count[2] >= Min<int64_t>(count[longest], 8)) return;
+    std::swap(count[longest], count[2]);
+    std::swap(in_image.of[longest], in_image.of[2]), std::swap(in_box.of[longest], in_box.of[2]);
+  }
+
+  // Calls `visit(row of the image, row of the box)`.
+  template <class A, class B, class Visitor>
+  IMGOPS_INLINE void ForEachRow(A* first_pixel, B* first_value, const Visitor& visit) const {
+    const int64_t rows = count[2], image_step = in_image.of[2], box_step = in_box.of[2];
+    for (int64_t i = 0; i < count[0]; ++i) {
+      for (int64_t j = 0; j < count[1]; ++j) {
+        A* a = first_pixel + (image + i * in_image.of[0] + j * in_image.of[1]);
+        B* b = first_value + (box + i * in_box.of[0] + j * in_box.of[1]);
+#pragma GCC unroll 2
+        for (int64_t n = 0; n < rows; ++n, a += image_step, b += box_step) visit(a, b);
+      }
+    }
+  }
+};
+
+// A row under a vector is two words that may overlap. The image is prefetched `ahead` bytes on.
+template <class Word, int kBytes = kVectorBytes>
+IMGOPS_INLINE void CopyRows(Overlap& overlap, const Word* image, int64_t ahead, Word* box) {
+  const int64_t bytes = overlap.width * sizeof(Word);
+  if constexpr (kBytes > sizeof(Word)) {
+    if (bytes < kBytes) return CopyRows<Word, kBytes / 2>(overlap, image, ahead, box);
+  }
+  const int64_t rest = overlap.width - kBytes / sizeof(Word);
+  if (kBytes < kVectorBytes) overlap.PutLongSideLast();
+  overlap.ForEachRow(image, box, [=](const Word* from, Word* to) __attribute__((always_inline)) {
+    const char* const source = reinterpret_cast<const char*>(from);
+    if constexpr (kBytes == kVectorBytes) {
+      Copy<kToSecondCache>(reinterpret_cast<char*>(to), source, bytes, ahead);
+      return PrefetchRowEnd<kToSecondCache>(source, bytes, ahead);
+    }
+    memcpy(to, from, kBytes);
+    if (kBytes > sizeof(Word)) memcpy(to + rest, from + rest, kBytes);
+    Prefetch<kToSecondCache>(source, ahead);
+  });
+}
+
+// Whole vectors first. What is left of each row goes down the rows in ever narrower columns.
+template <class T, int kCount = Wide<T>::kLanes>
+IMGOPS_INLINE void AddRows(Overlap& overlap, const T* box, Accumulator<T>* sums) {
+  using Real = Accumulator<T>;
+  if (const int64_t width = overlap.width / kCount * kCount; width > 0) {
+    if (width < Wide<T>::kLanes) overlap.PutLongSideLast();
+    overlap.ForEachRow(sums, box, [=](Real* to, const T* from) __attribute__((always_inline)) {
+      for (int64_t i = 0; i < (kCount < Wide<T>::kLanes ? kCount : width); i += kCount) {
+        const auto sum = ReadFew<kCount>(to + i) + ReadFew<kCount>(from + i);
+        memcpy(to + i, &sum, kCount * sizeof(Real));
+      }
+    });
+    overlap.width -= width, overlap.image += width, overlap.box += width;
+  }
+  if constexpr (kCount > 1) AddRows<T, kCount / 2>(overlap, box, sums);
+}
+
+IMGOPS_ISA_END

@@ -1,0 +1,149 @@
+// The multiply-adds of the local kernels, with vectors along the channels of a group.
+#pragma once
+
+#include "cc/cpu/simd/lanes.h"
+
+IMGOPS_ISA_BEGIN
+
+// Where an item lies, which is one group of one pixel; or the step to the next.
+struct Item {
+  int64_t output, linked, weights;  // in a correlation, the last is the query's
+
+  Item operator+(const Item& o) const {
+    return {output + o.output, linked + o.linked, weights + o.weights};
+  }
+  Item operator*(int64_t n) const { return {output * n, linked * n, weights * n}; }
+};
+
+struct Items {
+  Item first, step;
+  int64_t count;
+};
+
+// A filter or a spread adds a term for each pair of a row and a column.
+template <class Real>
+struct Terms {
+  struct Row {
+    const Real *linked, *weights;
+  };
+  struct Column {
+    int64_t linked, weights;
+  };
+  const Row *rows, *rows_end;
+  const Column *columns, *columns_end;
+};
+
+// Sums `count` channels, which fill kVectors or end in the last, of kItems items side by side.
+template <class V, int kVectors, int kItems, class Real>
+IMGOPS_INLINE void SumItems(const Terms<Real>& terms, Item at, Item step, int count, Real* output) {
+  constexpr int kLanes = kLanesOf<V>;
+  V sums[kItems][kVectors] = {};
+  for (const auto* row = terms.rows; row != terms.rows_end; ++row) {
+    const Real *const linked = row->linked + at.linked, *const weights = row->weights + at.weights;
+    for (const auto* column = terms.columns; column != terms.columns_end; ++column) {
+      const Real *const from = linked + column->linked, *const weight = weights + column->weights;
+      IMGOPS_UNROLL_ALL
+      for (int i = 0; i < kItems; ++i) {
+        const V factor = weight[i * step.weights] - V{};
+        IMGOPS_UNROLL_ALL
+        for (int v = 0; v < kVectors; ++v) {
+          sums[i][v] = Fma(factor, Load<V>(from + i * step.linked + v * kLanes), sums[i][v]);
+        }
+      }
+    }
+  }
+  IMGOPS_UNROLL_ALL
+  for (int i = 0; i < kItems; ++i) {
+    Real* const to = output + at.output + i * step.output;
+    IMGOPS_UNROLL_ALL
+    for (int v = 0; v < kVectors - 1; ++v) Store(to + v * kLanes, sums[i][v]);
+    StoreUpTo(reinterpret_cast<char*>(to + (kVectors - 1) * kLanes), sums[i][kVectors - 1],
+              (count - (kVectors - 1) * kLanes) * sizeof(Real));
+  }
+}
+
+// Eight sums keep both units busy, and a weight is loaded once for all its vectors.
+template <class V, int kVectors, class Real>
+IMGOPS_OUTLINE void SumChannels(const Terms<Real> terms, const Items items, int count,
+                                Real* output) {
+  constexpr int kItems = kVectors > 2 ? 2 : 4;
+  if (items.count < kItems) {
+    for (int64_t i = 0; i < items.count; ++i)
+      SumItems<V, kVectors, 1>(terms, items.first + items.step * i, items.step, count, output);
+    return;
+  }
+  for (int64_t i = 0; i < items.count; i += kItems) {
+    const Item at = items.first + items.step * Min(i, items.count - kItems);
+    SumItems<V, kVectors, kItems>(terms, at, items.step, count, output);
+  }
+}
+
+// Calls `visit(V{})` with the narrowest vector that holds `channels`, or else the widest.
+template <class Real, int kBytes = kVectorBytes, class Visitor>
+IMGOPS_INLINE void WithVectorFor(int64_t channels, const Visitor& visit) {
+  if constexpr (kBytes > 16) {
+    if (channels * sizeof(Real) <= kBytes / 2) return WithVectorFor<Real, kBytes / 2>(channels, visit);
+  }
+  visit(Vector<Real, kBytes>{});
+}
+
+template <class Real>
+void SumProducts(const Terms<Real>& terms, Items items, int64_t channels, Real* output) {
+  using Widest = Vector<Real>;
+  constexpr int kLanes = kLanesOf<Widest>;
+  for (int64_t left = channels; left > 0; left -= 4 * kLanes) {
+    const int count = Min<int64_t>(left, 4 * kLanes);
+    if (count > 3 * kLanes) {
+      SumChannels<Widest, 4>(terms, items, count, output);
+    } else if (count > 2 * kLanes) {
+      SumChannels<Widest, 3>(terms, items, count, output);
+    } else if (count > kLanes) {
+      SumChannels<Widest, 2>(terms, items, count, output);
+    } else {
+      WithVectorFor<Real>(
+          count, [&](auto vector) { SumChannels<decltype(vector), 1>(terms, items, count, output); });
+    }
+    items.first = items.first + Item{count, count, 0};
+  }
+}
+
+// The dot products of one item with kTaps of its taps, and then with fewer, while any are left.
+template <class V, int kTaps, class Real, class Mask>
+IMGOPS_INLINE void DotTaps(const Real* query, const Real* const* taps, int64_t left, int64_t linked,
+                           int64_t channels, Mask in_last, Real* output) {
+  constexpr int kLanes = kLanesOf<V>;
+  for (; left >= kTaps; left -= kTaps, taps += kTaps, output += kTaps) {
+    V sums[kTaps] = {};
+    int64_t c = 0;
+    for (; c + kLanes <= channels; c += kLanes) {
+      const V factor = Load<V>(query + c);
+      IMGOPS_UNROLL_ALL
+      for (int t = 0; t < kTaps; ++t) sums[t] = Fma(factor, Load<V>(taps[t] + linked + c), sums[t]);
+    }
+    if (c < channels) {  // the lanes beyond the group may hold infinity
+      const V factor = (V)(Load<Mask>(query + c) & in_last);
+      IMGOPS_UNROLL_ALL
+      for (int t = 0; t < kTaps; ++t)
+        sums[t] = Fma(factor, (V)(Load<Mask>(taps[t] + linked + c) & in_last), sums[t]);
+    }
+    const V dots = SumEach<kTaps>(sums);
+    memcpy(output, &dots, kTaps * sizeof(Real));
+  }
+  if constexpr (kTaps > 1) {
+    if (left > 0) DotTaps<V, kTaps / 2>(query, taps, left, linked, channels, in_last, output);
+  }
+}
+
+template <class V, class Real>
+IMGOPS_OUTLINE void DotItems(const Real* query, const Real* const* taps, int64_t count,
+                             const Items items, int64_t channels, Real* output) {
+  decltype(V{} < V{}) in_last;
+  for (int i = 0; i < kLanesOf<V>; ++i) in_last[i] = -(i < channels % kLanesOf<V>);
+  Item at = items.first;
+  for (int64_t i = 0; i < items.count; ++i, at = at + items.step) {
+    DotTaps<V, kLanesOf<V>>(query + at.weights, taps, count, at.linked, channels, in_last,
+                            output + at.output);
+  }
+}
+
+IMGOPS_ISA_END

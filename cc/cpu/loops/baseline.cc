@@ -1,1 +1,0 @@
-#include "cc/cpu/loops/all.h"

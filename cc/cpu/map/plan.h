@@ -1,0 +1,36 @@
+// Chooses how a call of Gather, Sum or Blend runs. plan.cc holds every reason.
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "cc/cpu/estimate.h"
+#include "cc/cpu/map/sweep.h"
+#include "cc/cpu/map/table_writer.h"
+
+namespace imgops::cpu {
+
+// Tests narrow the choice, to reach each method with every call that it can run.
+enum class Method { kFastest, kTables, kRuns, kShuffles, kTranspose, kStreaming, kSweep };
+
+// The tables of the first strip and the first section, which are all that most calls have.
+struct Tables {
+  TableWriter writer;
+  RowPlan strip;
+  StepList section;
+  bool streams = false;  // whether whole lines go past the caches
+  bool stages = false;   // whether each plane is first made in the cache, to be streamed from there
+};
+
+struct Plan {
+  std::variant<Sweep, Tables> method;
+  Work work;
+};
+
+// Recent plans are kept, since a model makes the same few calls over and over.
+std::shared_ptr<const Plan> PlanFor(const Transfer& transfer, Method allowed);
+
+// For a strip after the first, which goes like that one if it can.
+void PlanLaterStrip(const Tables& tables, int64_t strip, RowPlan* plan);
+
+}  // namespace imgops::cpu

@@ -1,0 +1,1 @@
+#include "cc/cpu/targets/all.h"
