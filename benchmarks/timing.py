@@ -8,6 +8,7 @@ import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from multiprocessing import forkserver
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,8 +32,11 @@ def compare(runs: dict[str, Callable[[], Any]], seconds: float = 0.2) -> dict[st
     """The median time of each. They take turns, so that a noisy moment hits them all."""
     samples: dict[str, list[float]] = {name: [] for name in runs}
     for run in runs.values():
+        deadline = time.perf_counter() + 5 * seconds
         for _ in range(WARM_UP_CALLS):
             run()
+            if time.perf_counter() > deadline:
+                break
     for _ in range(ROUNDS):
         for name, run in runs.items():
             # A library's threads spin for a while after its last call.
@@ -66,6 +70,7 @@ def in_fresh_processes(function: Callable[[T], R], items: list[T]) -> Iterator[R
     the process did before, and changes a peer's time tenfold."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tensorflow", "torch", "tf_imgops"])
+    forkserver._forkserver._stop()  # type: ignore[attr-defined]  # it has an earlier environment
     for item in items:
         with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
             result = pool.submit(function, item).result()

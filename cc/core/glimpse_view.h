@@ -26,10 +26,11 @@ IMGOPS_INLINE Placement<Index> Place(const GlimpseMap& map, const GlimpseAxis& a
   if (map.centered) p = p * 0.5f + n * 0.5f, scale *= 0.5f;
   const float q = p - static_cast<float>(size) * 0.5f;
   constexpr float kFar = sizeof(Index) == 4 ? 0x1p30f : 0x1p60f;
-  if (!(fabsf(q) <= 3.4028235e38f)) return {in, 0, 0};
-  const float whole = map.bilinear ? floorf(q) : truncf(q);
-  const Index start = static_cast<Index>(Clamp(whole, -kFar, kFar));
-  return {Clamp<Index>(start, -size - 1, in), q - whole, scale};
+  // It has no branch, so that a loop over many glimpses vectorises.
+  const bool finite = fabsf(q) <= 3.4028235e38f;
+  const float down = floorf(q), inward = truncf(q), whole = map.bilinear ? down : inward;
+  const Index start = static_cast<Index>(finite ? Clamp(whole, -kFar, kFar) : kFar);
+  return {Clamp<Index>(start, -size - 1, in), finite ? q - whole : 0, finite ? scale : 0};
 }
 
 // Places each glimpse as the crop of the pixels that it reads, for the gradient.

@@ -27,15 +27,16 @@ IMGOPS_INLINE uint64_t NoisePosition(uint64_t row, uint64_t column) { return (ro
 
 // Draws only as many digits as T holds, since rounding could otherwise reach 1.
 template <class T>
-IMGOPS_INLINE T UniformNoise(uint64_t bits) {
+IMGOPS_INLINE Accumulator<T> UniformNoise(uint64_t bits) {
   using Wide = Accumulator<T>;
   using Digits = std::conditional_t<std::is_same_v<T, double>, int64_t, int32_t>;
   constexpr int kDigits = std::is_same_v<T, BFloat16> ? 9
                           : std::is_same_v<T, Half>   ? 12
                           : std::is_same_v<T, float>  ? 25
                                                       : 54;
-  const Digits digits = static_cast<Digits>(static_cast<int64_t>(bits) >> (64 - kDigits));
-  return Narrow<T>(static_cast<Wide>(digits) / static_cast<Wide>(int64_t{1} << (kDigits - 1)));
+  constexpr int kBits = 8 * sizeof(Digits);
+  const Digits digits = static_cast<Digits>(bits >> (64 - kBits)) >> (kBits - kDigits);
+  return static_cast<Wide>(digits) / static_cast<Wide>(int64_t{1} << (kDigits - 1));
 }
 
 // Box and Muller's transform.
@@ -53,7 +54,7 @@ IMGOPS_OUTLINE T GaussianNoise(uint64_t bits) {
 template <class T>
 IMGOPS_INLINE T DrawNoise(Noise noise, uint64_t key, uint64_t position) {
   if constexpr (!std::is_integral_v<T>) {
-    if (noise == Noise::kUniform) return UniformNoise<T>(Mix(key, position));
+    if (noise == Noise::kUniform) return Narrow<T>(UniformNoise<T>(Mix(key, position)));
     if (noise == Noise::kGaussian) return GaussianNoise<T>(Mix(key, position));
   }
   return T{};

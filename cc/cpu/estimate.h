@@ -26,9 +26,9 @@ namespace imgops::cpu {
   UNIT(kSweepStart, 4)         \
   UNIT(kSweepLine, 2)          \
   UNIT(kSweptValue, 0.4)       \
-  UNIT(kBox, 4)                \
+  UNIT(kTinyBox, 4)              \
   UNIT(kPoint, 0.5)            \
-  UNIT(kBoxPiece, 15)          \
+  UNIT(kBoxPiece, 30)          \
   UNIT(kBoxRow, 1.5)           \
   UNIT(kBlendedValue, 0.2)     \
   UNIT(kUniformNoise, 0.8)     \

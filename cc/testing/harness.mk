@@ -69,4 +69,8 @@ build/race_check: cc/testing/race_check.cc cc/cpu/parallel.cc cc/cpu/parallel.h 
 	@mkdir -p $(@D)
 	$(CXX) $(CORE_FLAGS) -O1 -g1 -fsanitize=thread -pthread $(filter %.cc,$^) -o $@
 
+build/peak_products: cc/testing/peak_products.cc
+	@mkdir -p $(@D)
+	$(CXX) -O2 -march=native -ffp-contract=fast $< -o $@
+
 -include $(wildcard build/*/cc/*/*.d build/*/cc/*/*/*.d)

@@ -24,7 +24,7 @@ Bands::Bands(const ThreadPool& pool, const BoxPlan& plan, bool all) : map_(plan.
 
 void Bands::Sort(const ThreadPool& pool, const BoxPlan& plan, bool all) {
   const std::unique_ptr<int64_t[]> bands(new int64_t[map_.crops]);
-  RunWorkers(pool, map_.crops, Work().Add(kBox, map_.crops), [&](WorkQueue& queue) {
+  RunWorkers(pool, map_.crops, Work().Add(kTinyBox, 2 * map_.crops), [&](WorkQueue& queue) {
     queue.ForEach([&](int64_t number) {
       PlacedBox box;
       plan.Place(number, map_.per_image ? number / map_.per_image : 0, &box);

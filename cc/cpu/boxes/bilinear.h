@@ -26,6 +26,12 @@ class Blender {
     return (term(0) + term(1)) + (term(2) + term(3));
   }
 
+  // Takes rows and planes for one long row, so the last column and row of each are of no use.
+  template <class To>
+  IMGOPS_INLINE void Flat(const T* from, int64_t count, To* to) const {
+    for (int64_t i = 0; i < count; i += Wide<T>::kLanes) WriteValues(to + i, (*this)(from + i), Wide<T>::kLanes);
+  }
+
  private:
   const Values weights_[4];
   const int64_t distances_[4];

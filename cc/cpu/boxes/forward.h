@@ -1,250 +1,148 @@
 // The kernels that read boxes from the image: Crop, Glimpse, and the gradient of its offsets.
 #pragma once
 
-#include <algorithm>
 #include <numeric>
-#include <vector>
 
 #include "cc/cpu/boxes/bilinear.h"
 #include "cc/cpu/boxes/loops.h"
-#include "cc/cpu/boxes/points.h"
-#include "cc/cpu/memory.h"
+#include "cc/cpu/boxes/pieces.h"
+#include "cc/cpu/boxes/tiny.h"
 
 IMGOPS_ISA_BEGIN
 
-// Boxes lie at random, so pieces are placed many at a time, and prefetched about so many rows on.
-constexpr int64_t kBatch = 64, kRowsAhead = 32, kMostPiecesAhead = 8;
+// Calls `visit(tiny)` for each block of boxes, once it is placed.
+template <class T, class Visitor>
+void ForEachTinyBlock(const BoxPlan& plan, WorkQueue& queue, const Visitor& visit) {
+  const CropMap& map = plan.map;
+  const auto tiny = std::make_unique<TinyBoxes<T>>(plan, Pitches::Dense(map.in, map.channels));
+  const int64_t per_image = map.per_image ? map.per_image : INT64_MAX;
+  for (Span boxes; queue.Take(&boxes);) {
+    int64_t image = map.per_image ? boxes.begin / per_image : tiny->kNamed, own = boxes.begin % per_image;
+    const auto next_image = [&](int) { return own++ == per_image ? own = 1, ++image : image; };
+    for (int64_t first = boxes.begin; first < boxes.end; first += tiny->kBlock) {
+      tiny->Place(Min<int64_t>(tiny->kBlock, boxes.end - first), [=](int i) { return first + i; },
+                  next_image, {{}, {map.in[0], map.in[1], map.in[2]}});
+      visit(*tiny);
+    }
+  }
+}
+
+// For rows too short for vectors: blends the whole window, and cuts the values out of that.
+template <class T, class To>
+IMGOPS_INLINE void BlendNarrow(const BoxPlan& plan, const Piece& piece, const T* window,
+                               const Blender<T>& blend, To* spare, To* to) {
+  const int64_t sides[] = {1, piece.count[2] + 1, plan.map.size[2]}, start[3] = {};
+  const int64_t size[] = {1, sides[1] - 1, sides[2] - 1};
+  blend.Flat(window, (piece.count[0] * sides[1] - 1) * sides[2] * plan.map.channels, spare);
+  CutBox(spare, sides, plan.map.channels, start, size, piece.count[0], to);
+}
 
 template <class T>
-class PieceReader {
- public:
-  struct Job {
-    PlacedBox box;
-    Piece piece;
-    int64_t origin;  // where its first value would be in the images
-  };
-  // What a bilinear piece reads: in the image itself if that will do, and else in a buffer.
-  struct Window {
-    const T* values;
-    int64_t plane_pitch, row_pitch, ahead;
-  };
-
-  PieceReader(const BoxPlan& plan, const void* images, const char* fill_pattern)
-      : plan_(plan),
-        images_(static_cast<const T*>(images)),
-        by_points_(plan.ByPoints()),
-        cutter_(plan.map, by_points_, fill_pattern),
-        first_(plan.FirstPiece()),
-        whole_(plan.whole()),
-        pitches_(Pitches::Dense(plan.map.in, plan.map.channels)),
-        pieces_(plan.pieces()),
-        ahead_(Min(CeilDiv(kRowsAhead * pieces_, plan.rows()), kMostPiecesAhead)) {}
-
-  // Calls `visit(jobs, count)` for these pieces, up to `most` at a time.
-  template <class Visitor>
-  IMGOPS_INLINE void ForEachBatch(Span items, int64_t most, const Visitor& visit) {
-    const int64_t per_image = plan_.map.per_image ? plan_.map.per_image : INT64_MAX;
-    int64_t number = items.begin / pieces_, piece = items.begin % pieces_;
-    int64_t image = number / per_image, left = per_image - number % per_image;
-    for (int64_t placed = 0; items.size() > 0;) {
-      for (; placed < Min(items.size(), most + ahead_); ++placed) {
-        Place(number, image, piece, jobs_ + placed);
-        if (++piece < pieces_) continue;
-        piece = 0, ++number;
-        if (--left == 0) left = per_image, ++image;
-      }
-      for (int64_t i = placed; i < Min(placed, most) + ahead_; ++i) jobs_[i].origin = jobs_[i - 1].origin;
-      const int64_t count = Min(placed, most);
-      visit(jobs_, count);
-      std::copy(jobs_ + count, jobs_ + placed, jobs_);
-      items.begin += count, placed -= count;
-    }
-  }
-
-  // Writes all that the piece reads, with the fill value or noise outside the image.
-  IMGOPS_INLINE void Cut(const Job& job, T* to) const {
-    const auto& [first, count] = job.piece;
-    const Position& at = job.box.position;
-    const int64_t start[] = {at.start[0] + first[1], at.start[1] + first[2], at.start[2]};
-    const int64_t size[] = {count[1], count[2] + plan_.rim(), plan_.map.size[2]};
-    const T* const planes = images_ + (at.image * plan_.map.planes + first[0]) * pitches_.of[0];
-    if (by_points_) Prefetch(reinterpret_cast<const char*>(images_), (&job)[ahead_].origin * sizeof(T));
-    const bool inside = cutter_.Cut(planes, start, size, count[0], Ahead(job), to);
-    if constexpr (!std::is_integral_v<T>) {
-      if (plan_.seed && !inside && plan_.glimpse->noise != Noise::kZero) DrawNoise(job, to);
-    }
-  }
-
-  // Calls `visit(job, window)`. Cutting a batch first keeps loads from waiting for fresh stores.
-  template <class Visitor>
-  IMGOPS_INLINE void ForEachWindow(Span items, const Visitor& visit) {
-    const CropMap& map = plan_.map;
-    const int64_t row = map.size[2] * map.channels, room = first_.count[0] * (first_.count[2] + 1) * row;
-    const int64_t most = Clamp<int64_t>(kPieceValues / room, 1, kBatch);
-    const int64_t end = map.images * map.planes * pitches_.of[0] - Wide<T>::kLanes;
-    buffer_.resize(most * room + Wide<T>::kLanes);
-    ForEachBatch(items, most, [&](const Job* jobs, int64_t count) __attribute__((always_inline)) {
-      Window windows[kBatch];
-      for (int64_t i = 0; i < count; ++i) {
-        const auto& [box, piece, origin] = jobs[i];
-        const int64_t top = box.y.start + piece.first[2], rows = piece.count[2] + 1;
-        const int64_t last = origin + (piece.count[0] - 1) * pitches_.of[0] + (rows - 1) * pitches_.of[2];
-        if (top >= 0 && top + rows <= map.in[1] && box.x.start >= 0 &&
-            box.x.start + map.size[2] <= map.in[2] && last + row <= end) {
-          windows[i] = {images_ + origin, pitches_.of[0], pitches_.of[2], Ahead(jobs[i])};
-        } else {
-          Cut(jobs[i], buffer_.data() + i * room);
-          windows[i] = {buffer_.data() + i * room, rows * row, row, 0};
-        }
-      }
-      for (int64_t i = 0; i < count; ++i) visit(jobs[i], windows[i]);
-    });
-  }
-
-  // Of the piece's first value in the result.
-  IMGOPS_INLINE int64_t Offset(const Job& job) const {
-    const int64_t* const first = job.piece.first;
-    const int64_t plane = job.box.number * whole_.count[0] + first[0];
-    return ((plane * whole_.count[1] + first[1]) * whole_.count[2] + first[2]) * plan_.row_values();
-  }
-
- private:
-  IMGOPS_INLINE void Place(int64_t number, int64_t image, int64_t piece, Job* job) const {
-    plan_.Place(number, image, &job->box);
-    job->piece = whole_;
-    for (int d = 2; d >= 0 && pieces_ > 1; --d) {
-      const int64_t along = CeilDiv(whole_.count[d], first_.count[d]);
-      job->piece.first[d] = piece % along * first_.count[d], piece /= along;
-      job->piece.count[d] = Min(first_.count[d], whole_.count[d] - job->piece.first[d]);
-    }
-    const Position& at = job->box.position;
-    const int64_t* const first = job->piece.first;
-    // Far outside it may wrap, and is then only prefetched.
-    job->origin = (at.image * whole_.count[0] + first[0]) * uint64_t(pitches_.of[0]) +
-                  (at.start[0] + first[1]) * uint64_t(pitches_.of[1]) +
-                  (at.start[1] + first[2]) * uint64_t(pitches_.of[2]) + at.start[2] * plan_.map.channels;
-  }
-
-  IMGOPS_INLINE int64_t Ahead(const Job& job) const {
-    return ((&job)[ahead_].origin - uint64_t(job.origin)) * sizeof(T);
-  }
-
-  IMGOPS_OUTLINE void DrawNoise(const Job& job, T* to) const {
-    const CropMap& map = plan_.map;
-    const auto& [first, count] = job.piece;
-    const int64_t width = map.size[2] * map.channels;
-    const Span across = Span{0, width}.Inside(job.box.x.start * map.channels, pitches_.of[2]);
-    for (int64_t plane = first[0]; plane < first[0] + count[0]; ++plane) {
-      const uint64_t key = NoiseKey(plan_.seed, job.box.number * map.planes + plane);
-      for (int64_t row = first[2]; row < first[2] + count[2] + plan_.rim(); ++row, to += width) {
-        const bool inside = uint64_t(job.box.y.start + row) < uint64_t(map.in[1]);
-        for (const Span part : {Span{0, inside ? across.begin : width}, {inside ? across.end : width, width}}) {
-          const auto draw = [=](Noise noise) __attribute__((always_inline)) {
-            for (int64_t i = part.begin; i < part.end; ++i)
-              to[i] = imgops::DrawNoise<T>(noise, key, NoisePosition(row, i));
-          };
-          // With a constant, the loop vectorises.
-          plan_.glimpse->noise == Noise::kUniform ? draw(Noise::kUniform) : draw(Noise::kGaussian);
-        }
-      }
-    }
-  }
-
-  const BoxPlan plan_;
-  const T* const images_;
-  const bool by_points_;
-  const Cutter<WordOf<T>> cutter_;
-  const Piece first_, whole_;
-  const Pitches pitches_;
-  const int64_t pieces_, ahead_;
-  Job jobs_[kBatch + kMostPiecesAhead] = {};
-  std::vector<T> buffer_;
-};
-
-template <class T>
-IMGOPS_OUTLINE void BlendPieces(const BoxPlan plan, PieceReader<T>& reader, Span items, T* glimpses) {
+void BlendPieces(const BoxPlan plan, WorkQueue& queue, PieceReader<T>& reader, T* glimpses) {
   constexpr int kLanes = Wide<T>::kLanes;
   const int64_t width = plan.row_values();
-  // Up to the last box that these pieces finish, a store may run on into what is written next.
-  const T* const loose_end = glimpses + items.end / plan.pieces() * plan.rows() * width;
-  reader.ForEachWindow(items, [&](const auto& job, const auto window) __attribute__((always_inline)) {
-    const Blender<T> blend(WeightsOf<T>(plan, job.box), plan.map.channels, window.row_pitch);
-    T* to = glimpses + reader.Offset(job);
-    for (int64_t plane = 0; plane < job.piece.count[0]; ++plane) {
-      const T* from = window.values + plane * window.plane_pitch;
-      if (window.ahead) PrefetchAll(from, width * sizeof(T), window.ahead);
-      for (int64_t row = job.piece.count[2]; row > 0; --row, from += window.row_pitch, to += width) {
-        const bool loose = loose_end - to >= width + kLanes;
-        for (int64_t i = 0; i < width; i += kLanes) {
-          WriteValues(to + i, blend(from + i), loose ? kLanes : Min<int64_t>(width - i, kLanes));
-          Prefetch<kToSecondCache>(reinterpret_cast<const char*>(from + window.row_pitch + i), window.ahead);
+  const bool narrow = width < kLanes;
+  std::vector<T> spare(narrow * reader.room());
+  for (Span items; queue.Take(&items);) {
+    reader.ForEach(items, [&](const auto& job) __attribute__((always_inline)) {
+      const auto [values, plane_pitch, row_pitch, ahead] = reader.WindowOf(job, narrow);
+      const Blender<T> blend(WeightsOf<T>(plan, job.box), plan.map.channels, row_pitch);
+      T* to = glimpses + job.result;
+      if (narrow) return BlendNarrow(plan, job.piece, values, blend, spare.data(), to);
+      for (int64_t plane = 0; plane < job.piece.count[0]; ++plane) {
+        const T* from = values + plane * plane_pitch;
+        PrefetchAll(from, width * sizeof(T), ahead);
+        for (int64_t row = job.piece.count[2]; row > 0; --row, from += row_pitch, to += width) {
+          const auto write = [&, later = ahead + row_pitch * sizeof(T)](int64_t i) __attribute__((always_inline)) {
+            WriteValues(to + i, blend(from + i), kLanes);
+            Prefetch<kToSecondCache>(reinterpret_cast<const char*>(from + i), later);
+          };
+          for (int64_t i = 0; i < width - kLanes; i += kLanes) write(i);
+          write(width - kLanes);
         }
       }
-    }
-  });
+    });
+  }
 }
 
 void CutBoxes(const BoxPlan& plan, WorkQueue& queue, const void* images, const char* fill_pattern,
               void* boxes) {
   VisitScalar(plan.scalar, [&](auto value) {
     using T = decltype(value);
-    PieceReader<T> reader(plan, images, fill_pattern);
-    for (Span items; queue.Take(&items);) {
-      if (!plan.rim()) {
-        reader.ForEachBatch(items, kBatch, [&](const auto* jobs, int64_t count) {
-          for (int64_t i = 0; i < count; ++i) reader.Cut(jobs[i], static_cast<T*>(boxes) + reader.Offset(jobs[i]));
-        });
-      } else if constexpr (!std::is_integral_v<T>) {
-        BlendPieces(plan, reader, items, static_cast<T*>(boxes));
-      }
+    T* const to = static_cast<T*>(boxes);
+    if (plan.IsTiny()) {
+      return ForEachTinyBlock<T>(plan, queue, [&](auto& tiny) {
+        tiny.Cut(static_cast<const T*>(images), reinterpret_cast<const T*>(fill_pattern), to);
+      });
     }
+    PieceReader<T> reader(plan, images, fill_pattern);
+    if constexpr (!std::is_integral_v<T>) {
+      if (plan.rim()) return BlendPieces(plan, queue, reader, to);
+    }
+    for (Span items; queue.Take(&items);)
+      reader.ForEach(items, [&](const auto& job) { reader.Cut(job, to + job.result); });
   });
 }
 
-// One Sum per column, added up last: an order that vectorises alike at any vector width.
-template <class T, class Sum>
+// The orders of these sums vectorise alike at any width. A wide glimpse has one sum per column. In
+// a narrow one, a few sums take all the terms, so they are double.
+template <class T>
 void OffsetsGradOf(const BoxPlan plan, WorkQueue& queue, const void* images, const T* glimpses,
                    float* offsets_grad) {
-  constexpr int kLanes = Wide<T>::kLanes;
-  using Sums = Vector<Sum, kLanes * sizeof(Sum)>;
+  using Real = Accumulator<T>;
+  constexpr int kLanes = Wide<T>::kLanes, kFewSums = 8;
   const int64_t width = plan.row_values(), height = plan.whole().count[2], pieces = plan.pieces();
-  const T* const end = glimpses + plan.map.crops * plan.rows() * width;
-  PieceReader<T> reader(plan, images, FillPattern(nullptr, {plan.scalar}).bytes);
-  std::vector<Sum> columns(2 * (width + kLanes));
-  const auto add_piece = [&](const auto& job, const auto window) __attribute__((always_inline)) {
+  const bool narrow = width <= 3 + (plan.map.planes < 4 ? 0 : 24 / height);
+  PieceReader<T> reader(plan, images, kZeros);
+  std::vector<Real> columns(2 * (width + kLanes)), spare(narrow * 2 * (reader.room() + kFewSums));
+  double totals[2] = {};
+  const auto add_piece = [&](const auto& job) __attribute__((always_inline)) {
     const auto& [first, count] = job.piece;
+    const auto [values, plane_pitch, row_pitch, ahead] = reader.WindowOf(job, narrow);
+    const bool begins = first[0] + first[2] == 0;
+    const bool ends = first[0] + count[0] == plan.map.planes && first[2] + count[2] == height;
     for (int axis = 0; axis < 2; ++axis) {
-      const Blender<T> slopes(WeightsOf<T>(plan, job.box, !axis, axis), plan.map.channels, window.row_pitch);
-      Sum* const sums = columns.data() + axis * (width + kLanes);
-      for (int64_t i = 0; i < width; i += kLanes) {
-        Sums sum = {};
-        if (first[0] + first[2] > 0) memcpy(&sum, sums + i, sizeof sum);
-        const T* dy = glimpses + reader.Offset(job) + i;
-        for (int64_t plane = 0; plane < count[0]; ++plane) {
-          const T* from = window.values + plane * window.plane_pitch + i;
-          for (int64_t row = count[2]; row > 0; --row, from += window.row_pitch, dy += width) {
-            const auto products = ReadValues(dy, Min<int64_t>(end - dy, kLanes)) * slopes(from);
-            sum += __builtin_convertvector(products, Sums);
-            Prefetch<kToSecondCache>(reinterpret_cast<const char*>(axis ? from : dy), axis ? window.ahead : kPieceValues * sizeof(T));
-          }
+      const Blender<T> slopes(WeightsOf<T>(plan, job.box, !axis, axis), plan.map.channels, row_pitch);
+      const T* dy = glimpses + job.result;
+      Real* const sums = columns.data() + axis * (width + kLanes);
+      if (narrow) {
+        Real* const terms = spare.data() + spare.size() / 2;
+        const int64_t total = count[0] * count[2] * width;
+        BlendNarrow(plan, job.piece, values, slopes, spare.data(), terms);
+        ForEachVector<T>(total, [&](int64_t i, int n) __attribute__((always_inline)) {
+          Store(terms + i, ReadValues(dy + i, n) * ReadValues(terms + i, n));
+        });
+        std::fill_n(terms + total, kFewSums, 0);
+        double few[kFewSums] = {begins ? 0 : totals[axis]};
+        for (int64_t i = 0; i < total; i += kFewSums) {
+          for (int k = 0; k < kFewSums; ++k) few[k] += terms[i + k];
         }
-        memcpy(sums + i, &sum, sizeof sum);
+        offsets_grad[2 * job.box.number + axis] = totals[axis] = std::accumulate(few, few + kFewSums, 0.0);
+        continue;
       }
-      if (first[0] + count[0] < plan.map.planes || first[2] + count[2] < height) continue;
-      offsets_grad[2 * job.box.number + axis] = std::accumulate(sums, sums + width, Sum{0});
+      if (begins) std::fill_n(sums, width, 0);
+      for (int64_t plane = 0; plane < count[0]; ++plane) {
+        const T* from = values + plane * plane_pitch;
+        for (int64_t row = count[2]; row > 0; --row, from += row_pitch, dy += width) {
+          ForEachVector<T>(width, [&, later = ahead](int64_t i, int n) __attribute__((always_inline)) {
+            Store(sums + i, ReadValues(sums + i, kLanes) + ReadValues(dy + i, n) * slopes(from + i));
+            Prefetch<kToSecondCache>(reinterpret_cast<const char*>(from + i), later);
+          });
+        }
+      }
+      if (ends) offsets_grad[2 * job.box.number + axis] = std::accumulate(sums, sums + width, Real{0});
     }
   };
-  for (Span boxes; queue.Take(&boxes);) reader.ForEachWindow({boxes.begin * pieces, boxes.end * pieces}, add_piece);
+  for (Span boxes; queue.Take(&boxes);) reader.ForEach({boxes.begin * pieces, boxes.end * pieces}, add_piece);
 }
 
 void OffsetsGrad(const BoxPlan& plan, WorkQueue& queue, const void* images, const void* glimpses,
                  float* offsets_grad) {
-  // In a narrow glimpse, a few sums take all the terms, so they are double.
-  const bool narrow = plan.row_values() <= 3 + (plan.map.planes < 4 ? 0 : 24 / plan.whole().count[2]);
   VisitFloat(plan.scalar, [&](auto value) {
     using T = decltype(value);
-    (narrow ? OffsetsGradOf<T, double> : OffsetsGradOf<T, Accumulator<T>>)(
-        plan, queue, images, static_cast<const T*>(glimpses), offsets_grad);
+    const T* const dy = static_cast<const T*>(glimpses);
+    if (!plan.IsTiny()) return OffsetsGradOf(plan, queue, images, dy, offsets_grad);
+    ForEachTinyBlock<T>(plan, queue, [&](auto& tiny) { tiny.OffsetsGrad(static_cast<const T*>(images), dy, offsets_grad); });
   });
 }
 

@@ -5,8 +5,7 @@
 
 #include "cc/cpu/boxes/bilinear.h"
 #include "cc/cpu/boxes/loops.h"
-#include "cc/cpu/boxes/points.h"
-#include "cc/cpu/memory.h"
+#include "cc/cpu/boxes/tiny.h"
 
 IMGOPS_ISA_BEGIN
 
@@ -31,19 +30,19 @@ class BandSums {
   using Real = Accumulator<T>;
   static constexpr bool kWidens = !std::is_same_v<T, Real>;
   // The sums of a group of planes stay in the second cache.
-  static constexpr int64_t kGroupValues = 64 << 10, kBatch = 64;
+  static constexpr int64_t kGroupValues = 64 << 10, kBoxesAhead = 8;
 
  public:
   explicit BandSums(const BandCall& call)
       : call_(call),
         plan_(call.plan),
-        by_points_(plan_.ByPoints()),
         band_values_(call.bands.most_pixels() * map_.channels),
-        group_(Clamp<int64_t>(kGroupValues / band_values_, 1, by_points_ ? plan_.FirstPiece().count[0] : map_.planes)),
-        in_sums_(InSums()),
-        points_(by_points_, map_.size, group_, map_.channels, in_sums_),
-        bordered_(Bordered(), by_points_ && plan_.rim(), FillPattern(nullptr, {plan_.scalar}).bytes),
-        wide_(kWidens * group_ * band_values_) {}
+        group_(Clamp<int64_t>(kGroupValues / band_values_, 1, map_.planes)),
+        in_sums_(Pitches::Dense(map_.in, map_.channels)),
+        wide_(kWidens * group_ * band_values_) {
+    if (kWidens) in_sums_.of[0] = band_values_;
+    if (plan_.IsTiny()) tiny_ = std::make_unique<TinyBoxes<T>>(plan_, in_sums_);
+  }
 
   void Run(WorkQueue& queue) {
     ForEachBand<T>(call_, queue, group_, [&](const Band& band, Span planes, T* image) {
@@ -65,116 +64,64 @@ class BandSums {
   }
 
  private:
-  Pitches InSums() const {
-    Pitches pitches = Pitches::Dense(map_.in, map_.channels);
-    if (kWidens) pitches.of[0] = band_values_;
-    return pitches;
-  }
-
-  // A glimpse's gradient as an image, from which a box with a border of zeros is cut.
-  CropMap Bordered() const {
-    CropMap map = map_;
-    for (int d = 0; d < kCropAxes; ++d) map.in[d] = map_.size[d] - (d > 0) * plan_.rim();
-    return map;
-  }
-
   IMGOPS_INLINE void AddBoxes(const Band& band, Span planes, Real* sums) {
     const int64_t plane_values = plan_.rows() / map_.planes * plan_.row_values();
-    const int64_t window = planes.size() * map_.crop_pixels() * map_.channels;
-    const int64_t most = plan_.rim() && by_points_ ? Clamp<int64_t>(kPieceValues / window, 1, kBatch) : kBatch;
-    for (int64_t first = band.boxes.begin; first < band.boxes.end; first += most) {
-      const int64_t count = Min(most, band.boxes.end - first);
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t number = call_.bands.NumberOfBox(first + i);
-        plan_.Place(number, band.image, boxes_ + i);
-        values_[i] = static_cast<const T*>(call_.boxes) + (number * map_.planes + planes.begin) * plane_values;
-        __builtin_prefetch(values_[i]);
-      }
-      if (plan_.rim() && by_points_) SpreadWhole(count, planes.size(), window);
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t* const start = boxes_[i].position.start;
-        if (!plan_.rim()) {
-          Add(values_[i], start, planes.size(), band, sums);
-        } else if (by_points_) {
-          Add(spread_.data() + i * window, start, planes.size(), band, sums);
-        } else {
-          SpreadAndAdd(boxes_[i], values_[i], planes.size(), band, sums);
-        }
+    const T* const first = static_cast<const T*>(call_.boxes) + planes.begin * plane_values;
+    const auto values_of = [&](int64_t sorted) { return first + call_.bands.NumberOfBox(sorted) * map_.planes * plane_values; };
+    for (int64_t at = band.boxes.begin; at < band.boxes.end && tiny_; at += tiny_->kBlock) {
+      const auto number_of = [&](int i) { return call_.bands.NumberOfBox(at + i); };
+      tiny_->Place(Min<int64_t>(tiny_->kBlock, band.boxes.end - at), number_of, [](int) { return 0; }, band.box);
+      tiny_->Add(first, planes.size(), sums);
+    }
+    for (int64_t at = band.boxes.begin; at < band.boxes.end && !tiny_; ++at) {
+      const T* const later = values_of(Min(at + kBoxesAhead, band.boxes.end - 1));
+      PrefetchAll(later, Min<int64_t>(plane_values * sizeof(T), 4 * kLineBytes), 0);
+      PlacedBox box;
+      plan_.Place(call_.bands.NumberOfBox(at), band.image, &box);
+      if (plan_.rim()) {
+        SpreadAndAdd(box, values_of(at), planes.size(), band, sums);
+      } else {
+        Add(values_of(at), box.position.start, map_.size, Pitches::Dense(map_.size, map_.channels), planes.size(), band, sums);
       }
     }
   }
 
   template <class Value>
-  IMGOPS_INLINE void Add(const Value* values, const int64_t* start, int64_t planes, const Band& band, Real* sums) {
-    if (by_points_) {
-      points_.ForEach(sums, start, planes, band.box, spare_, [=](Real& sum, int64_t i) { sum += ReadValue(values + i); });
-    } else {
-      AddByRows(values, start, map_.size, Pitches::Dense(map_.size, map_.channels), planes, band, sums);
-    }
-  }
-
-  template <class Value>
-  IMGOPS_OUTLINE void AddByRows(const Value* values, const int64_t* start, const int64_t* size,
-                                Pitches pitches, int64_t planes, const Band& band, Real* sums) const {
+  IMGOPS_OUTLINE void Add(const Value* values, const int64_t* start, const int64_t* size,
+                          Pitches pitches, int64_t planes, const Band& band, Real* sums) const {
     Overlap overlap(start, size, planes, map_.channels, band.box, in_sums_, pitches);
     if (overlap.values() > 0) AddRows(overlap, values, sums);
   }
 
-  // What the pixels under a glimpse get, from `count` values of `cut_` with rows of `pitch`.
-  IMGOPS_INLINE void Spread(const PlacedBox& box, int64_t first, int64_t count, int64_t pitch) {
-    const Blender<T> blend(WeightsOf<T>(plan_, box).Flipped(), map_.channels, pitch);
-    const T* const from = cut_.data();
-    Real* const to = spread_.data();
-    for (int64_t i = first; i < first + count; i += Wide<T>::kLanes) Store(to + i, blend(from + i));
-  }
-
-  void MakeRoom(int64_t values, int64_t pitch) {
-    const size_t room = values + 2 * pitch + Wide<T>::kLanes;
-    if (cut_.size() < room) cut_.resize(room), spread_.resize(room);
-  }
-
-  // The border in front of each row and each plane is also the one behind the last.
-  IMGOPS_INLINE void SpreadWhole(int64_t count, int64_t planes, int64_t window) {
-    constexpr int64_t kBorder[] = {0, -1, -1};
-    const int64_t pitch = map_.size[2] * map_.channels;
-    MakeRoom(count * window, pitch);
-    for (int64_t i = 0; i < count; ++i) bordered_.Cut(values_[i], kBorder, map_.size, planes, 0, cut_.data() + i * window);
-    std::fill_n(cut_.data() + count * window, 2 * pitch, T{});
-    for (int64_t i = 0; i < count; ++i) Spread(boxes_[i], i * window, window, pitch);
-  }
-
+  // The pixels under a glimpse get a glimpse of its gradient, with zeros around that.
   IMGOPS_OUTLINE void SpreadAndAdd(const PlacedBox& box, const T* values, int64_t planes, const Band& band, Real* sums) {
     const Span rows = Span{0, map_.size[1]}.Inside(box.y.start - band.box.low[1], band.box.high[1] - band.box.low[1]);
     const Span columns = Span{0, map_.size[2]}.Inside(box.x.start - band.box.low[2], band.box.high[2] - band.box.low[2]);
     if (rows.size() == 0 || columns.size() == 0) return;
-    const int64_t from[] = {0, rows.begin - 1, columns.begin - 1};
+    const int64_t sides[] = {1, map_.size[1] - 1, map_.size[2] - 1}, from[] = {0, rows.begin - 1, columns.begin - 1};
     const int64_t cut[] = {1, rows.size() + 1, columns.size() + 1}, size[] = {1, rows.size(), columns.size()};
     const int64_t start[] = {0, box.y.start + rows.begin, box.x.start + columns.begin};
     const Pitches pitches = Pitches::Dense(cut, map_.channels);
     const int64_t step = Clamp<int64_t>(kPieceValues / pitches.of[0], 1, planes);
-    const int64_t plane_values = (map_.size[1] - 1) * plan_.row_values();
-    MakeRoom(step * pitches.of[0], pitches.of[2]);
+    const size_t room = step * pitches.of[0] + pitches.of[2] + Wide<T>::kLanes;
+    if (cut_.size() < room) cut_.resize(room), spread_.resize(room);
+    const Blender<T> blend(WeightsOf<T>(plan_, box).Flipped(), map_.channels, pitches.of[2]);
     for (int64_t plane = 0; plane < planes; plane += step) {
       const int64_t count = Min(step, planes - plane);
-      bordered_.Cut(values + plane * plane_values, from, cut, count, kPrefetchBytes, cut_.data());
-      Spread(box, 0, count * pitches.of[0] - pitches.of[2], pitches.of[2]);
-      AddByRows(spread_.data(), start, size, pitches, count, band, sums + plane * in_sums_.of[0]);
+      CutBox(values + plane * sides[1] * plan_.row_values(), sides, map_.channels, from, cut, count, cut_.data(), kPrefetchBytes);
+      blend.Flat(cut_.data(), count * pitches.of[0] - pitches.of[2], spread_.data());
+      Add(spread_.data(), start, size, pitches, count, band, sums + plane * in_sums_.of[0]);
     }
   }
 
   const BandCall& call_;
   const BoxPlan plan_;
   const CropMap& map_ = plan_.map;
-  const bool by_points_;
   const int64_t band_values_, group_;
-  const Pitches in_sums_;
-  const Points points_;
-  const Cutter<WordOf<T>> bordered_;
+  Pitches in_sums_;
   std::vector<Real> wide_, spread_;
   std::vector<T> cut_;
-  PlacedBox boxes_[kBatch];
-  const T* values_[kBatch];
-  Real spare_[kMaxPoints] = {};
+  std::unique_ptr<TinyBoxes<T>> tiny_;
 };
 
 void Gradient(const BandCall& call, WorkQueue& queue) {

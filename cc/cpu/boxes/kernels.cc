@@ -19,7 +19,7 @@ int64_t BytesOfBoxes(const BoxPlan& plan) {
 
 Work WorkOf(const BoxPlan& plan) {
   const double values = plan.rows() * plan.row_values();
-  Work box = plan.WorkOfBox(plan.ByPoints()).Add(kBox, 1).Add(kBlendedValue, plan.rim() * values);
+  Work box = plan.WorkOfBox(plan.IsTiny());
   if (plan.seed && plan.glimpse->noise != Noise::kZero) {
     const bool uniform = plan.glimpse->noise == Noise::kUniform;
     box.Add(uniform ? kUniformNoise : kGaussianNoise, kShareOutside * values);

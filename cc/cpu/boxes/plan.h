@@ -6,7 +6,7 @@
 
 namespace imgops::cpu {
 
-// A piece stays in the first cache. A box of few values goes by a table of at most so many.
+// A piece stays in the first cache. A tiny box reads at most so many values.
 constexpr int64_t kPieceValues = 4096, kMaxPoints = 64;
 
 struct PlacedBox {
@@ -54,16 +54,17 @@ struct BoxPlan {
     return pieces;
   }
 
-  // To move one box, value by value through a table of offsets, or else row by row.
-  Work WorkOfBox(bool by_points) const {
-    const double rows = map.planes * map.size[0] * map.size[1];
-    if (by_points) return Work().Add(kPoint, rows * map.size[2] * map.channels);
-    return Work().Add(kBoxPiece, pieces()).Add(kBoxRow, rows);
+  // Of one box: as a tiny one, value by value, or else row by row.
+  Work WorkOfBox(bool tiny) const {
+    const double rows = map.planes * map.size[0] * map.size[1], values = rows * map.size[2] * map.channels;
+    if (tiny) return Work().Add(kTinyBox, 1).Add(kPoint, values * (1 + rim()));
+    return Work().Add(kBoxPiece, pieces() * (1 + rim())).Add(kBoxRow, rows * (1 + rim())).Add(kBlendedValue, rim() * values);
   }
-  bool ByPoints() const {
-    return map.channels > 0 && map.crop_pixels() * map.channels <= kMaxPoints &&
-           plane_values() < INT32_MAX / (2 * kMaxPoints) &&
-           WorkOfBox(true).nanoseconds() < WorkOfBox(false).nanoseconds();
+  // Tiny boxes count in 32 bits.
+  bool IsTiny() const {
+    const int64_t image_values = map.images * map.planes * plane_values();
+    return map.crop_pixels() * map.channels * map.planes <= kMaxPoints && 0 < image_values &&
+           image_values < 1 << 30 && WorkOfBox(true).nanoseconds() < WorkOfBox(false).nanoseconds();
   }
 
   // `image` is known to callers that count through the boxes, and is ignored for indexed corners.

@@ -1,12 +1,15 @@
 // Copies and adds the part of a box that lies inside the image, row by row.
 #pragma once
 
+#include <array>
 #include <utility>
 
 #include "cc/cpu/boxes/plan.h"
 #include "cc/cpu/simd/wide.h"
 
 IMGOPS_ISA_BEGIN
+
+constexpr char kZeros[kLineBytes] = {};
 
 // The values between neighbouring planes, slices and rows.
 struct Pitches {
@@ -79,6 +82,25 @@ IMGOPS_INLINE void CopyRows(Overlap& overlap, const Word* image, int64_t ahead, 
     if (kBytes > sizeof(Word)) memcpy(to + rest, from + rest, kBytes);
     Prefetch<kToSecondCache>(source, ahead);
   });
+}
+
+// Cuts some planes of a box from planes of `sides` pixels. Returns whether all of it was inside.
+template <class Word>
+IMGOPS_OUTLINE bool CutWords(const Word* planes, const int64_t* sides, int64_t channels, const int64_t* start,
+                             const int64_t* size, int64_t count, const char* fill_pattern, int64_t ahead, Word* box) {
+  Overlap overlap(start, size, count, channels, {{}, {sides[0], sides[1], sides[2]}},
+                  Pitches::Dense(sides, channels), Pitches::Dense(size, channels));
+  const int64_t values = count * overlap.in_box.of[0], inside = overlap.values();
+  if (inside < values) Fill(reinterpret_cast<char*>(box), Load(fill_pattern), values * sizeof(Word));
+  if (inside > 0) CopyRows(overlap, planes, ahead, box);
+  return inside == values;
+}
+
+template <class T>
+IMGOPS_INLINE bool CutBox(const T* planes, const int64_t* sides, int64_t channels, const int64_t* start,
+                          const int64_t* size, int64_t count, T* box, int64_t ahead = 0, const char* fill_pattern = kZeros) {
+  return CutWords(reinterpret_cast<const WordOf<T>*>(planes), sides, channels, start, size, count,
+                  fill_pattern, ahead, reinterpret_cast<WordOf<T>*>(box));
 }
 
 // Whole vectors first. What is left of each row goes down the rows in ever narrower columns.

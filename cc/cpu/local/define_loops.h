@@ -33,6 +33,7 @@ class LocalWorker {
         const RowNumber number{row / height / depth, row / height % depth, row % height};
         ReadRows(number);
         output_.Write(number, [&](Real* output) {
+          FindLaterRows(output);
           for (const ColumnRun& run : strip_.runs) correlates_ ? Dot(run, output) : Sum(run, output);
         });
     });
@@ -68,6 +69,27 @@ class LocalWorker {
     }
   }
 
+  void FindLaterRows(const Real* output) {
+    later_ = {};
+    if (rows_.empty()) return;
+    const auto& furthest = plan_.spreads && !map_.inside ? rows_[map_.upsample[1] - 1] : rows_.back();
+    const int64_t step = plan_.spreads ? map_.upsample[1] : map_.windows[1].stride, groups = map_.groups;
+    std::tie(later_.output, later_.sizes.output) = output_.Later(output, 1, groups);
+    std::tie(later_.linked, later_.sizes.linked) = linked_.Later(furthest.linked, step, groups);
+    std::tie(later_.weights, later_.sizes.weights) =
+        weights_.Later(plan_.spreads ? furthest.weights : own_row_, plan_.spreads ? step : 1, groups);
+  }
+
+  // As the items of this run count.
+  LaterRows<Real> LaterRowsOf(const ColumnRun& run) const {
+    LaterRows<Real> later = later_;
+    if (rows_.empty() || run.links.size() == 0) return later;
+    const int64_t column = run.links.begin + run.links.size() / 2;
+    later.linked += columns_[column].linked;
+    later.weights += plan_.spreads * columns_[column].weights;
+    return later;
+  }
+
   // Calls `visit(items)` for the groups of the run's pixels, in as few lines as can be.
   template <class Visitor>
   IMGOPS_INLINE void ForEachLine(const ColumnRun& run, const Visitor& visit) const {
@@ -88,7 +110,7 @@ class LocalWorker {
 
   void Sum(const ColumnRun& run, Real* output) const {
     const Terms<Real> terms{rows_.data(), rows_.data() + rows_.size(),
-                            columns_.data() + run.links.begin, columns_.data() + run.links.end};
+                            columns_.data() + run.links.begin, columns_.data() + run.links.end, LaterRowsOf(run)};
     ForEachLine(run, [&](const Items& items) {
       SumProducts(terms, items, map_.group_channels, output);
     });
@@ -111,7 +133,7 @@ class LocalWorker {
     ForEachLine(run, [&](const Items& items) {
       if (inside > 0) {
         WithVectorFor<Real>(map_.group_channels, [&](auto vector) {
-          DotItems<decltype(vector)>(own_row_, taps_.data(), count, items, map_.group_channels, output);
+          DotItems<decltype(vector)>(own_row_, taps_.data(), count, items, map_.group_channels, LaterRowsOf(run), output);
         });
       }
       for (int64_t i = 0; i < items.count && !outside_.empty(); ++i) {
@@ -130,6 +152,7 @@ class LocalWorker {
 
   // Of the current row.
   const Real* own_row_ = nullptr;
+  LaterRows<Real> later_;
   std::vector<Link<int64_t>> slices_, lines_;
   std::vector<typename Terms<Real>::Row> rows_;
   std::vector<int64_t> row_taps_, outside_;

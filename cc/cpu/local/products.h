@@ -1,6 +1,8 @@
 // The multiply-adds of the local kernels, with vectors along the channels of a group.
 #pragma once
 
+#include <tuple>
+
 #include "cc/cpu/simd/lanes.h"
 
 IMGOPS_ISA_BEGIN
@@ -20,6 +22,25 @@ struct Items {
   int64_t count;
 };
 
+// The rows that the next row of the output will be the first to touch. Each item prefetches its own
+// part of them, which spreads their loading over the work.
+template <class Real>
+struct LaterRows {
+  const Real *output, *linked, *weights;
+  Item sizes;  // of one item
+
+  IMGOPS_INLINE bool any() const { return sizes.output | sizes.linked | sizes.weights; }
+
+  IMGOPS_INLINE void Prefetch(const Item& at) const {
+    for (const auto& [row, first, size] : {std::tuple{output, at.output, sizes.output},
+                                           {linked, at.linked, sizes.linked},
+                                           {weights, at.weights, sizes.weights}}) {
+      for (int64_t i = first; i < first + size; i += kLineBytes / sizeof(Real))
+        IMGOPS_ISA::Prefetch<kToSecondCache>(reinterpret_cast<const char*>(row), i * sizeof(Real));
+    }
+  }
+};
+
 // A filter or a spread adds a term for each pair of a row and a column.
 template <class Real>
 struct Terms {
@@ -31,6 +52,7 @@ struct Terms {
   };
   const Row *rows, *rows_end;
   const Column *columns, *columns_end;
+  LaterRows<Real> later;
 };
 
 // Sums `count` channels, which fill kVectors or end in the last, of kItems items side by side.
@@ -38,6 +60,7 @@ template <class V, int kVectors, int kItems, class Real>
 IMGOPS_INLINE void SumItems(const Terms<Real>& terms, Item at, Item step, int count, Real* output) {
   constexpr int kLanes = kLanesOf<V>;
   V sums[kItems][kVectors] = {};
+  for (int i = 0; i < kItems && terms.later.any(); ++i) terms.later.Prefetch(at + step * i);
   for (const auto* row = terms.rows; row != terms.rows_end; ++row) {
     const Real *const linked = row->linked + at.linked, *const weights = row->weights + at.weights;
     for (const auto* column = terms.columns; column != terms.columns_end; ++column) {
@@ -88,11 +111,13 @@ IMGOPS_INLINE void WithVectorFor(int64_t channels, const Visitor& visit) {
 }
 
 template <class Real>
-void SumProducts(const Terms<Real>& terms, Items items, int64_t channels, Real* output) {
+void SumProducts(Terms<Real> terms, Items items, int64_t channels, Real* output) {
   using Widest = Vector<Real>;
   constexpr int kLanes = kLanesOf<Widest>;
   for (int64_t left = channels; left > 0; left -= 4 * kLanes) {
     const int count = Min<int64_t>(left, 4 * kLanes);
+    terms.later.sizes.output = Min<int64_t>(terms.later.sizes.output, count);
+    terms.later.sizes.linked = Min<int64_t>(terms.later.sizes.linked, count);
     if (count > 3 * kLanes) {
       SumChannels<Widest, 4>(terms, items, count, output);
     } else if (count > 2 * kLanes) {
@@ -104,6 +129,7 @@ void SumProducts(const Terms<Real>& terms, Items items, int64_t channels, Real* 
           count, [&](auto vector) { SumChannels<decltype(vector), 1>(terms, items, count, output); });
     }
     items.first = items.first + Item{count, count, 0};
+    terms.later.sizes.weights = 0;
   }
 }
 
@@ -136,11 +162,12 @@ IMGOPS_INLINE void DotTaps(const Real* query, const Real* const* taps, int64_t l
 
 template <class V, class Real>
 IMGOPS_OUTLINE void DotItems(const Real* query, const Real* const* taps, int64_t count,
-                             const Items items, int64_t channels, Real* output) {
+                             const Items items, int64_t channels, const LaterRows<Real> later, Real* output) {
   decltype(V{} < V{}) in_last;
   for (int i = 0; i < kLanesOf<V>; ++i) in_last[i] = -(i < channels % kLanesOf<V>);
   Item at = items.first;
   for (int64_t i = 0; i < items.count; ++i, at = at + items.step) {
+    if (later.any()) later.Prefetch(at);
     DotTaps<V, kLanesOf<V>>(query + at.weights, taps, count, at.linked, channels, in_last,
                             output + at.output);
   }

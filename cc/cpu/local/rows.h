@@ -107,13 +107,18 @@ class Rows {
     if (std::exchange(kept.offset, offset) == offset) return kept.values.data();
     Real* const row = kept.values.data();
     VisitStored([&](const auto* tensor) {
-      using T = std::decay_t<decltype(*tensor)>;
-      if (planar_) return ReadPlanes(tensor + offset, pixels_, columns_.size(), channels, width_, row);
-      ForEachVector<T>(values, [&](int64_t i, int count) __attribute__((always_inline)) {
-        Store(row + i, ReadValues(tensor + offset + i, count));
-      });
+      if (!planar_) return WidenValues(row, tensor + offset, values);
+      ReadPlanes(tensor + offset, pixels_, columns_.size(), channels, width_, row);
     });
     return row;
+  }
+
+  // Where the row `rows` further on would be used in place, and how much of each group to prefetch.
+  std::pair<const Real*, int64_t> Later(const Real* row, int64_t rows, int64_t groups) const {
+    if (converts_ || channels / groups * sizeof(Real) < kLineBytes) return {row, 0};
+    const int64_t distance = height_ > 1 ? rows * width_ : columns_.size();
+    const auto address = reinterpret_cast<uintptr_t>(row) + distance * sizeof(Real) * channels;
+    return {reinterpret_cast<const Real*>(address), channels / groups};
   }
 
   // Calls `make(row)`, which writes every value and nothing beyond.

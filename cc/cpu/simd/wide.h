@@ -94,6 +94,13 @@ IMGOPS_INLINE void AddValues(Accumulator<T>* sums, const T* values, int64_t tota
 }
 
 template <class T>
+IMGOPS_INLINE void WidenValues(Accumulator<T>* to, const T* values, int64_t total) {
+  ForEachVector<T>(total, [&](int64_t i, int count) __attribute__((always_inline)) {
+    WriteValues(to + i, ReadValues(values + i, count), count);
+  });
+}
+
+template <class T>
 IMGOPS_INLINE void NarrowValues(T* to, const Accumulator<T>* sums, int64_t total) {
   ForEachVector<T>(total, [&](int64_t i, int count) __attribute__((always_inline)) {
     WriteValues(to + i, ReadValues(sums + i, count), count);
