@@ -8,22 +8,29 @@ import subprocess
 import pytest
 
 import tf_imgops
-from tests.support.running import ROOT
+from tests.support.cases import FULL
+from tests.support.processes import ROOT
 
 PACKAGE = ROOT / "tf_imgops"
 MAY_IMPORT = {
     "_build": [],
-    "_runtime": ["_runtime", "_build.location"],
+    "_runtime": ["_runtime", "_build.location", "_build.settings"],
     "_ops": ["_ops", "_runtime"],
-    "layers": ["layers", "_ops", "_runtime"],
-    "_deploy": ["_deploy", "_ops", "_runtime", "_build.location"],
+    "_tiling": ["_tiling", "_ops", "_runtime"],
+    "_lazy": ["_lazy", "_tiling", "_runtime"],
+    "layers": ["layers", "_tiling", "_ops", "_runtime", "_build.location"],
+    "_deploy": ["_deploy", "_runtime", "_build.location"],
 }
+SHARED_BY_THE_CPU = r"core/|cpu/(simd/|\w+\.h)"
 MAY_INCLUDE = {
-    "core": ["core"],
-    "cpu/plan": ["core", "cpu/plan"],
-    "cpu/simd": ["core", "cpu/plan", "cpu/simd"],
-    "cpu": ["core", "cpu"],
-    "cuda": ["core", "cuda"],
+    "core": "core/",
+    "cpu/simd": SHARED_BY_THE_CPU,
+    **{
+        f"cpu/{family}": f"{SHARED_BY_THE_CPU}|cpu/{family}/"
+        for family in ("map", "boxes", "local")
+    },
+    "cpu": "core/|cpu/",
+    "cuda": "core/|cuda/",
 }
 
 
@@ -76,10 +83,12 @@ def test_public_parameters_have_real_types():
 def test_includes_flow_one_way(folder):
     for path in (ROOT / "cc" / folder).rglob("*.*"):
         for name in re.findall(r'#include "(.*)"', path.read_text()):
-            assert name.startswith(tuple(f"cc/{f}/" for f in MAY_INCLUDE[folder])), (path, name)
+            assert re.match(f"cc/({MAY_INCLUDE[folder]})", name), (path, name)
 
 
+@pytest.mark.skipif(not FULL, reason="it parses the loops fifty times")
 def test_each_header_of_the_loops_stands_alone():
-    headers = [p for p in ROOT.glob("cc/cpu/*/*.h") if p.stem not in ("avx2", "avx512", "neon")]
+    for_one_processor = ("avx2", "avx512", "neon", "x86_fma")
+    headers = [p for p in ROOT.glob("cc/cpu/*/*.h") if p.stem not in for_one_processor]
     command = ["c++", "-std=c++17", "-I.", "-w", "-fsyntax-only", "-x", "c++", *headers]
     subprocess.run(command, cwd=ROOT, check=True)

@@ -95,6 +95,12 @@ def test_objects_are_reused_until_the_compiler_or_its_flags_change(fake, tmp_pat
     assert sum("-DMINE=a b" in command for command in build(tmp_path)[1]) == count
 
 
+def test_nvcc_is_told_of_the_host_compiler(fake, tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", f"env {tmp_path / 'CXX'} -pipe")
+    build(tmp_path)
+    assert f"-ccbin {tmp_path / 'CXX'} " in (tmp_path / "NVCC.log").read_text()
+
+
 def test_the_tensorflow_that_python_imports_is_found(tmp_path):
     (tmp_path / "tensorflow_cpu-2.20.0.dist-info").mkdir()
     (tmp_path / "tensorflow.py").write_text(

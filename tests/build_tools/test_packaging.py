@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.running import ROOT, run_python
+from tests.support.processes import ROOT, run_python
 from tf_imgops._build import tools
 
 pytestmark = pytest.mark.packaging
@@ -28,7 +28,7 @@ class Environment:
 
     def __init__(self, folder):
         self.folder, self.python = folder, folder / "venv/bin/python"
-        run_python("-m", "venv", folder / "venv")
+        run_python("-m", "venv", folder / "venv", python=sys.executable)
         (folder / "tf_imgops").mkdir()
         (folder / "tf_imgops/objects").symlink_to(ROOT / "build/objects")
         (folder / "work").mkdir()
@@ -44,7 +44,7 @@ class Environment:
     def uv(self, *arguments, **settings):
         certificates = {"SSL_CERT_FILE": os.environ["PIP_CERT"]} if "PIP_CERT" in os.environ else {}
         command = ["-m", "uv", "pip", "install", "--python", self.python, *arguments]
-        run_python(*command, PYTHONPATH="", **certificates, **settings)
+        run_python(*command, python=sys.executable, PYTHONPATH="", **certificates, **settings)
 
     def tensorflows(self):
         found = self.folder.glob("venv/lib/*/site-packages/tensorflow*.dist-info")

@@ -7,7 +7,7 @@ import socket
 import numpy as np
 
 from tests.deploy import distributed_step
-from tests.support.running import run_python
+from tests.support.processes import run_python
 
 
 def assert_matches_one_device(output):

@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -10,7 +11,8 @@ import tensorflow as tf
 import tf_imgops
 from tests.support import cases, models, reference
 from tests.support.cases import Case
-from tests.support.running import ROOT, SAMPLES, function_of, op_types, over, run_python
+from tests.support.processes import ROOT, run_python
+from tests.support.running import SAMPLES, function_of, op_types, over
 from tests.support.table import OFFSETS
 
 SERVE = """
@@ -73,7 +75,7 @@ def test_a_native_export_serves_from_cxx(model, native, tmp_path):
 
 def module_for(case):
     module = tf.Module()
-    inputs = [tf.TensorSpec([None, *case.shape[1:]], name="x")]
+    inputs = [tf.TensorSpec([None, *case.shape[1:]], name="first")]
     for name, value in case.second.items():
         inputs.append(tf.TensorSpec([None, *value.shape[1:]], value.dtype, name))
 
@@ -84,28 +86,25 @@ def module_for(case):
     return module
 
 
-def run_in_litert(path, inputs):
-    converter = tf.lite.TFLiteConverter.from_saved_model(str(path))
-    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-    interpreter = pytest.importorskip("ai_edge_litert.interpreter").Interpreter
-    return (
-        interpreter(model_content=converter.convert()).get_signature_runner()(**inputs).popitem()[1]
-    )
+def run_file(path, inputs):
+    if path.suffix == ".onnx":
+        return pytest.importorskip("onnxruntime").InferenceSession(path).run(None, inputs)[0]
+    interpreter = pytest.importorskip("ai_edge_litert.interpreter").Interpreter(str(path))
+    return interpreter.get_signature_runner()(**inputs).popitem()[1]
 
 
-def run_in_onnx(path, inputs):
-    convert, runtime = pytest.importorskip("tf2onnx.convert"), pytest.importorskip("onnxruntime")
-    loaded = tf.saved_model.load(str(path))
-    serve = loaded.signatures["serving_default"]
-    specs = [serve.structured_input_signature[1][name] for name in inputs]
-    function = tf.function(lambda *x: serve(**dict(zip(inputs, x, strict=True))), autograph=False)
-    session = runtime.InferenceSession(
-        convert.from_function(function, specs, opset=18)[0].SerializeToString()
-    )
-    return session.run(None, inputs)[0]
+@pytest.fixture(params=["litert", "onnx"])
+def run(request, tmp_path):
+    """Exports a model in one call, and runs that file in its own runtime."""
+
+    def export_and_run(model, inputs):
+        path = tmp_path / f"model.{request.param}"
+        tf_imgops.export_portable(model, path, format=request.param)
+        return run_file(path, inputs)
+
+    return export_and_run
 
 
-each_runtime = over("run", [run_in_litert, run_in_onnx])
 MORE_PADS = [
     Case("pad_v3", (2, 2, 3, 4), {"paddings": (2, 1, 0, 2), "mode": mode})
     for mode in ("edge", "symmetric")
@@ -120,44 +119,57 @@ GATHERED = [
 ]
 
 
-@each_runtime
-@over("case", [case for case in SAMPLES if "fn" not in case.arguments] + MORE_PADS + GATHERED)
-def test_each_operator_converts(run, case, tmp_path):
-    module = module_for(case)
-    tf_imgops.export_portable(module, tmp_path)
-    inputs = {"x": cases.small_values(case.shape, "float32")}
-    inputs |= case.second
-    expected = reference.forward(case.op, inputs["x"], case.arguments)
-    np.testing.assert_allclose(run(tmp_path, inputs), expected, atol=1e-5)
+@over("case", SAMPLES + MORE_PADS + GATHERED)
+def test_each_operator_converts(run, case):
+    inputs = {"first": cases.small_values(case.shape, "float32"), **case.second}
+    expected = reference.forward(case.op, inputs["first"], case.arguments)
+    np.testing.assert_allclose(run(module_for(case), inputs), expected, atol=1e-5)
 
 
-@each_runtime
-@over("noise", ["uniform", "gaussian"])
-def test_unseeded_noise_converts(run, noise, tmp_path):
-    arguments = {"size": (30, 30), "offsets": OFFSETS, "uniform_noise": False, "noise": noise}
-    tf_imgops.export_portable(
-        module_for(Case("extract_glimpse", (2, 1, 1, 1), arguments)), tmp_path
-    )
-    found = run(tmp_path, {"x": np.zeros((2, 1, 1, 1), "float32"), "offsets": OFFSETS})
-    assert abs(found.std() - (1 if noise == "gaussian" else 3**-0.5)) < 0.12
+def run_noise(run, **arguments):
+    case = Case("extract_glimpse", (2, 1, 1, 1), {"size": (30, 30), "offsets": OFFSETS} | arguments)
+    return run(module_for(case), {"first": np.zeros(case.shape, "float32"), "offsets": OFFSETS})
 
 
-@each_runtime
-def test_seeded_noise_does_not_convert(run, tmp_path):
-    arguments = {"size": (3, 3), "offsets": OFFSETS, "seed": 1}
-    tf_imgops.export_portable(
-        module_for(Case("extract_glimpse", (2, 1, 1, 1), arguments)), tmp_path
-    )
-    with pytest.raises(Exception, match="StatelessRandom"):
-        run(tmp_path, {"x": np.zeros((2, 1, 1, 1), "float32"), "offsets": OFFSETS})
+@pytest.mark.parametrize(("noise", "deviation"), [("uniform", 3**-0.5), ("gaussian", 1)])
+def test_unseeded_noise_converts(run, noise, deviation):
+    assert abs(run_noise(run, noise=noise).std() - deviation) < 0.12
 
 
-@each_runtime
-def test_a_whole_model_converts(run, tmp_path):
-    model = models.small_model(tiles=False)
-    tf_imgops.export_portable(model, tmp_path)
+def test_what_does_not_convert_is_an_error_and_leaves_no_file(run, tmp_path):
+    with pytest.raises(ValueError, match=r"(?s)does not convert.*StatelessRandom"):
+        run_noise(run, seed=1)
+    assert not list(tmp_path.iterdir())
+
+
+def tiled_model(dtype="float32", **options):
+    image = keras.Input((11, 13, 3), dtype=dtype, name="image")
+    net = keras.Sequential([keras.layers.Rescaling(0.1), keras.layers.Conv2D(4, 3, padding="same")])
+    return keras.Model(image, tf_imgops.MapTiles(net, 8, margin=1, **options)(image))
+
+
+@over("finish", [None, "argmax"])
+def test_tiles_of_a_photograph_convert_with_an_unknown_batch(run, finish):
+    model, x = tiled_model("uint8", finish=finish), cases.small_values((3, 11, 13, 3), "uint8")
+    np.testing.assert_allclose(run(model, {"image": x}), model(x), atol=1e-5, strict=True)
+
+
+def test_keras_own_export_to_onnx_gives_a_file_that_runs(tmp_path):
+    model, x = tiled_model(), cases.small_values((2, 11, 13, 3), "float32")
+    expected = model(x)
+    model.export(str(tmp_path / "model.onnx"), format="onnx", verbose=False)
+    np.testing.assert_allclose(run_file(tmp_path / "model.onnx", {"image": x}), expected, atol=1e-5)
+
+
+@pytest.mark.skipif(not cases.FULL, reason="each of its layers converts above")
+def test_a_whole_model_converts(run, model):
     x = models.images(3)
-    np.testing.assert_allclose(run(tmp_path, {"image": x}), model(x), atol=1e-4)
+    np.testing.assert_allclose(run(model, {"image": x}), model(x), atol=1e-4)
+
+
+def test_a_suffix_is_not_taken_for_a_format(tmp_path):
+    with pytest.raises(ValueError, match="pass format='litert'"):
+        tf_imgops.export_portable(module_for(SAMPLES[2]), tmp_path / "model.tflite")
 
 
 def contents(folder):
@@ -191,7 +203,8 @@ def test_other_files_are_never_replaced(model, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-def test_export_arguments_are_passed_on(model, tmp_path):
+def test_export_arguments_are_passed_on(tmp_path):
+    model = keras.Sequential([keras.Input((4, 4, 1)), tf_imgops.PadTo(5)])
     tf_imgops.export_portable(model, tmp_path, "tf_saved_model", False)
     module = module_for(SAMPLES[2])
     tf_imgops.export_portable(module, tmp_path, signatures={"patches": module.serve})

@@ -59,42 +59,92 @@ def test_a_new_asset_does_not_overwrite_a_file(target, tmp_path):
     assert contents(target) == before
 
 
-def interrupter(step):
-    """Raises at the given line, of all that run in model_folder.py."""
-    lines = itertools.count()
+def at_every_line(action):
+    """Calls `action` before each line of model_folder.py."""
 
     def trace(frame, event, _):
         if frame.f_code.co_filename != model_folder.__file__:
             return None
-        if event == "line" and next(lines) == step:
-            raise KeyboardInterrupt
+        if event == "line":
+            action()
         return trace
 
     return trace
 
 
-def test_an_interrupt_at_every_line_leaves_one_whole_model(target, tmp_path):
+@pytest.fixture
+def change(target, tmp_path):
+    """The folder's contents before and after, and a function that exports the new model."""
     tf_imgops.export_portable(module(2, tmp_path), tmp_path / "new")
-    old, outcomes = contents(target), []
+    old = contents(target)
     new = {name: old[name] for name in MINE} | contents(tmp_path / "new")
-    for step in itertools.count():
-        trial = shutil.copytree(target, tmp_path / str(step))
-        sys.settrace(interrupter(step))
+
+    def export(folder, action=None):
+        sys.settrace(action and at_every_line(action))
         try:
-            model_folder.replace(trial, lambda folder: shutil.copytree(tmp_path / "new", folder))
+            model_folder.replace(folder, lambda made: shutil.copytree(tmp_path / "new", made))
+        finally:
+            sys.settrace(None)
+
+    return old, new, export
+
+
+def test_an_interrupt_at_every_line_leaves_one_whole_model(target, tmp_path, change):
+    (old, new, export), outcomes = change, []
+    for step in itertools.count():
+        trial, lines = shutil.copytree(target, tmp_path / str(step)), itertools.count(-step)
+
+        def interrupt(lines=lines):
+            if next(lines) == 0:
+                raise KeyboardInterrupt
+
+        try:
+            export(trial, interrupt)
             break
         except KeyboardInterrupt:
             outcomes.append([old, new].index(contents(trial)))
-        finally:
-            sys.settrace(None)
     assert contents(trial) == new
     assert outcomes.count(0) > 50
     assert outcomes.count(1) > 0
 
 
+def no_links(*_):
+    raise PermissionError
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_the_next_export_recovers_from_a_kill_at_every_line(
+    target, tmp_path, change, monkeypatch, has_links
+):
+    """What a kill leaves is what the disk holds at that moment."""
+    (old, new, export), copies = change, []
+    if not has_links:
+        monkeypatch.setattr(os, "link", no_links)
+    export(
+        target, lambda: copies.append(shutil.copytree(target, tmp_path / f"{len(copies)}", True))
+    )
+    assert len(copies) > 50
+    for copy in copies:
+        visible = {name: data for name, data in contents(copy).items() if name[0] != "."}
+        assert visible in (old, new) or not (has_links or "saved_model.pb" in visible)
+        export(copy)
+        assert contents(copy) == new
+        assert not any(path.is_symlink() or path.name[0] == "." for path in copy.rglob("*"))
+
+
+def test_what_a_killed_export_of_0_2_0_left_is_recovered(target, tmp_path, change):
+    _, new, export = change
+    shutil.copytree(tmp_path / "new", target / ".tf_imgops-export-x/new")
+    (target / ".tf_imgops-export-x/old").mkdir()
+    for name in ("saved_model.pb", "assets/1.txt"):
+        (target / name).rename(target / ".tf_imgops-export-x/old" / os.path.basename(name))
+    export(target)
+    assert contents(target) == new
+
+
 @pytest.mark.parametrize("errors", [[OSError], [KeyboardInterrupt] * 3, [OSError] * 99])
 def test_a_failing_move_loses_nothing(target, tmp_path, monkeypatch, errors):
-    before, calls, replace = contents(target), itertools.count(-7), os.replace
+    calls, replace = itertools.count(-4), os.replace
 
     def failing(source, destination):
         if 0 <= (call := next(calls)) < len(errors):
@@ -102,13 +152,10 @@ def test_a_failing_move_loses_nothing(target, tmp_path, monkeypatch, errors):
         replace(source, destination)
 
     monkeypatch.setattr(os, "replace", failing)
-    with pytest.raises(errors[0]) as caught:
+    with pytest.raises(errors[0]):
         tf_imgops.export_portable(module(2, tmp_path), target)
-    if len(errors) < 99:
-        assert contents(target) == before
-    else:  # not even the way back was open
-        assert "files of the earlier model are in" in str(caught.value)
-        assert set(before.values()) <= set(contents(target).values())
+    assert tf.saved_model.load(str(target)).serve().numpy().tolist() == [0, 1]
+    assert all(contents(target)[name] == name.encode() for name in MINE)
 
 
 def test_an_empty_folder_is_empty_again_after_a_failure(tmp_path, monkeypatch):

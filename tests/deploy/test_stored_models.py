@@ -16,6 +16,7 @@ from google.protobuf import text_format
 from tensorflow.core.framework import op_def_pb2
 
 import tf_imgops
+from tests.deploy import unusual_models
 from tests.support import cases, models
 from tests.support.running import over
 from tf_imgops._runtime import library
@@ -79,6 +80,33 @@ def test_ops_only_gained_attributes_with_defaults(folder):
         for attribute in old.attr:
             assert added.pop(attribute.name) == attribute
         assert all(attribute.HasField("default_value") for attribute in added.values())
+
+
+def test_this_release_has_a_stored_model_with_all_its_ops_and_keys():
+    folder = cases.DATA / "stored" / tf_imgops.__version__
+    stored = text_format.Parse((folder / "ops.pbtxt").read_text(), op_def_pb2.OpList()).op
+    assert list(stored) == list(op_definitions().values())
+    keys = json.loads((folder / "expected.json").read_text())["configs"]
+    assert set(keys) == {*tf_imgops.layers.__all__, "FunctionCall"}
+    for name, own in configs(models.small_model()).items():
+        assert set(own) - set(keras.layers.Identity().get_config()) <= set(keys[name])
+
+
+@over("name", [make.__name__ for make in unusual_models.MODELS])
+def test_a_migrated_model_keeps_its_meaning_when_it_is_saved_again(name, tmp_path):
+    folder = cases.DATA / "migrated"
+    model = keras.saving.load_model(folder / f"{name}.keras")
+    model.save(tmp_path / "again.keras")
+    for loaded in (model, keras.saving.load_model(tmp_path / "again.keras")):
+        expected = np.load(folder / "expected.npz")[name]
+        np.testing.assert_allclose(loaded(unusual_models.X), expected, atol=1e-5, strict=True)
+        assert len(loaded.weights) == 2 * name.startswith("shared")
+
+
+def test_pickles_name_no_private_module():
+    public = [getattr(tf_imgops, name) for name in tf_imgops.__all__ if name != "layers"]
+    assert b"tf_imgops._" not in pickle.dumps(public)
+    assert b".layers._" not in pickle.dumps([*public, tf_imgops.PadTo(4)])
 
 
 def write(folder):

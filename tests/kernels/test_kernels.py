@@ -87,9 +87,15 @@ BEYOND_THE_TABLES = [
     Case("fold", (2, 7, 2999), {"output_size": [9000], "kernel_size": [7], **MEAN_OF_A_SIGNAL}),
     # And these into strips.
     *(
-        Case("local_filter", shape, {"weights": draws.signs(weights), "kernel_size": 3, **arguments})
+        Case(
+            "local_filter", shape, {"weights": draws.signs(weights), "kernel_size": 3, **arguments}
+        )
         for shape, weights, arguments in [
-            ((1, 9000, 16), (1, 9000, 3), {"padding": "inside", "dilation": 7, "data_format": "NWC"}),
+            (
+                (1, 9000, 16),
+                (1, 9000, 3),
+                {"padding": "inside", "dilation": 7, "data_format": "NWC"},
+            ),
             ((1, 40, 3, 700), (1, 18, 4, 700), {"stride": 2, "upsample": 2, "groups": 2, **FIRST}),
         ]
     ),
@@ -203,10 +209,17 @@ def test_infinity_reaches_neither_another_group_nor_a_tap_outside(name, channels
     arguments = {"kernel_size": 3, "groups": 2, "data_format": "NWC"}
     x, weights = np.ones((1, 4, 2 * channels), "f"), np.ones((1, 4, 6), "f")
     x[..., channels:] = weights[0, 0, 0] = weights[0, 3, 2] = np.inf
-    run = functools.partial(Backend(LIBRARY, name).run, harness.describe("local_filter", x.shape, None, arguments))
+    run = functools.partial(
+        Backend(LIBRARY, name).run, harness.describe("local_filter", x.shape, None, arguments)
+    )
     inputs = {"image": x, "result": x, "extra": weights}
     for direction in (harness.FORWARD, harness.ADJOINT):
-        assert run(direction, "float32", x.shape, **inputs)[0, :, channels - 1].tolist() == [2, 3, 3, 2]
+        assert run(direction, "float32", x.shape, **inputs)[0, :, channels - 1].tolist() == [
+            2,
+            3,
+            3,
+            2,
+        ]
     scores = run(harness.SECOND_GRAD, "float32", weights.shape, **inputs)
     assert scores[0, 0].tolist() == [0, channels, channels, 0, np.inf, np.inf]
 

@@ -1,7 +1,6 @@
 """The layers, and the functions on symbolic Keras tensors."""
 
 import json
-import warnings
 
 import keras
 import numpy as np
@@ -12,15 +11,18 @@ import tf_imgops
 from tests.support import cases, reference
 from tests.support.running import (
     FIRST_SAMPLES,
+    SAMPLES,
     each_sample,
     function_of,
     layer_arguments,
     op_types,
     over,
+    some_samples,
 )
 from tests.support.table import OPERATORS, PIXELS
 
 pytestmark = pytest.mark.usefixtures("device")
+FIRST = {"data_format": "NCHW"}
 
 
 def layer_and_inputs(case, **keywords):
@@ -59,7 +61,7 @@ def test_config_shape_and_saving(case, tmp_path):
     np.testing.assert_allclose(model.predict(one_or_list(inputs), verbose=0), expected, atol=1e-5)
 
 
-@each_sample
+@over("case", [case for case in SAMPLES if "fn" not in case.arguments])
 @over("policy", ["mixed_float16", "mixed_bfloat16"])
 def test_mixed_precision_casts_floats_only(case, policy):
     layer, (x, *rest) = layer_and_inputs(case, dtype=policy)
@@ -92,10 +94,10 @@ def test_fit_and_predict_with_a_short_last_batch(case, jit):
     tf.random.set_seed(None)
 
 
-@each_sample
+@some_samples
 def test_functions_on_symbolic_tensors(case, tmp_path):
     x = cases.small_values(case.shape, "float64")
-    others = case.second
+    others = case.for_input(x).second
     arrays = [x, *others.values()]
     symbols = symbols_for(arrays)
     y = function_of(case)(symbols[0], **dict(zip(others, symbols[1:], strict=True)))
@@ -106,11 +108,11 @@ def test_functions_on_symbolic_tensors(case, tmp_path):
 
 
 def test_symbolic_arguments_in_lists_and_stored_arrays(tmp_path):
-    assert tf_imgops.pad_v3(keras.Input((3,)), [1, 1]).shape == (None, 5)
+    assert tf_imgops.pad_v3(keras.Input((3,)), [1, 1], **FIRST).shape == (None, 5)
     x = keras.Input((None, None, 1), dtype="complex64")
     width = keras.Input(batch_shape=(1,), dtype="int32")
     y = tf_imgops.resize_nearest(x, (np.int64(2), width), data_format=None)
-    y = tf_imgops.pad_v3(y, tf.constant([1, 0]), 2j, name="padded")
+    y = tf_imgops.pad_v3(y, tf.constant([1, 0]), 2j, name="padded", **FIRST)
     assert y.shape == (None, 2, None, 2)
     model = reloaded(keras.Model([x, width], y), tmp_path)
     assert model.get_layer("padded")
@@ -120,9 +122,9 @@ def test_symbolic_arguments_in_lists_and_stored_arrays(tmp_path):
 
 def test_symbolic_calls_raise_as_real_ones_do():
     with pytest.raises(ValueError, match="no window fits"):
-        tf_imgops.im2col(keras.Input((1, 2, 2)), 3)
+        tf_imgops.im2col(keras.Input((1, 2, 2)), 3, **FIRST)
     with pytest.raises(TypeError, match="constant_value is a variable"):
-        tf_imgops.pad_v3(keras.Input((3,)), [1, 1], keras.Variable(1.0))
+        tf_imgops.pad_v3(keras.Input((3,)), [1, 1], keras.Variable(1.0), **FIRST)
 
 
 @over("constant", [float("-inf"), 1 + 2j])
@@ -188,7 +190,7 @@ def test_constant_sizes_in_the_call_stay_known(make, shape, integers, expected, 
 def test_a_function_and_its_layer_get_different_names():
     keras.backend.clear_session()
     x = keras.Input((3,))
-    y = tf_imgops.PadV3([1, 1], data_format="NCHW")(tf_imgops.pad_v3(x, [1, 1]))
+    y = tf_imgops.PadV3([1, 1], data_format="NCHW")(tf_imgops.pad_v3(x, [1, 1], **FIRST))
     assert keras.Model(x, y).output_shape == (None, 7)
 
 
@@ -199,10 +201,10 @@ def test_autocast_off_survives_the_config():
 
 def test_symbolic_calls_keep_the_kind_of_their_constants(tmp_path):
     x = keras.Input((1,), dtype="bfloat16")
-    y = tf_imgops.pad_v3(x, [1, 0], tf.constant(3, tf.bfloat16), np.str_("constant"))
+    y = tf_imgops.pad_v3(x, [1, 0], tf.constant(3, tf.bfloat16), np.str_("constant"), **FIRST)
     assert reloaded(keras.Model(x, y), tmp_path)(tf.ones([1, 1], tf.bfloat16))[0, 0] == 3
     with pytest.raises(TypeError, match="x's dtype"):
-        tf_imgops.pad_v3(x, [1, 0], tf.constant(3))
+        tf_imgops.pad_v3(x, [1, 0], tf.constant(3), **FIRST)
 
 
 @over("jit", [False, True])
@@ -230,7 +232,8 @@ def test_like(jit, tmp_path):
 @pytest.mark.parametrize(
     ("make", "error"),
     [
-        (lambda: tf_imgops.Glimpse((2, 2), noise="zero"), ValueError),
+        (lambda: tf_imgops.Glimpse((2, 2), uniform_noise=True, noise="zero"), ValueError),
+        (lambda: tf_imgops.LocalFilter(3, 1, "inside", 2), ValueError),
         (lambda: tf_imgops.Glimpse((2, 2), seed=0.5), TypeError),
         (lambda: tf_imgops.Im2Col(0), ValueError),
         (lambda: tf_imgops.Im2Col((1, 1), (1, 1, 1)), ValueError),
@@ -248,38 +251,6 @@ def test_like(jit, tmp_path):
 def test_constructors_refuse_bad_arguments(make, error):
     with pytest.raises(error):
         make()
-
-
-class Subclassed(keras.Model):
-    def __init__(self, layer):
-        super().__init__()
-        self.inner = layer
-
-    def call(self, x):
-        return self.inner(x)
-
-
-def test_a_forgotten_data_format_warns_once_in_a_model():
-    def count(use, **data_format):
-        layer = tf_imgops.ResizeNearest(scale=2, **data_format)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            use(layer)
-            use(layer)
-        return sum("data_format" in str(warning.message) for warning in caught)
-
-    x = tf.ones([1, 2, 2, 2])
-    for use in (
-        lambda layer: layer(keras.Input((2, 2, 2))),
-        lambda layer: keras.Sequential([layer])(x),
-        lambda layer: Subclassed(layer)(x),
-    ):
-        assert (count(use), count(use, data_format="NCHW"), count(use, data_format=None)) == (
-            1,
-            0,
-            0,
-        )
-    assert count(lambda layer: layer(x)) == 0
 
 
 @each_sample

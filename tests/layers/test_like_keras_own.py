@@ -10,7 +10,8 @@ import tensorflow as tf
 
 import tf_imgops
 from tests.layers.test_layers import layer_and_inputs, reloaded
-from tests.support.running import each_sample, layer_arguments, over, run_script
+from tests.support.processes import run_script
+from tests.support.running import each_sample, layer_arguments, over
 
 LAST = {"data_format": "NHWC"}
 
@@ -141,12 +142,4 @@ def test_a_list_that_can_only_be_a_batch_is_one():
     image, volume = tf.ones([4, 4, 3]), tf.ones([2, 4, 4, 3])
     assert tf_imgops.ResizeNearest(scale=2, **LAST)([image] * 2).shape == (2, 8, 8, 3)
     assert tf_imgops.ResizeNearest((1, 2, 2), **LAST)([volume] * 2).shape == (2, 1, 2, 2, 3)
-    assert tf_imgops.PadV3([1, 1])([tf.ones(3)] * 2).shape == (2, 5)
-
-
-def test_a_function_warns_of_a_forgotten_data_format_too(recwarn):
-    x = keras.Input((32, 32, 3))
-    tf_imgops.resize_nearest(x, (64, 64), data_format="NCHW")
-    assert not [w for w in recwarn if "data_format" in str(w.message)]
-    with pytest.warns(UserWarning, match="resize_nearest uses its default data_format"):
-        tf_imgops.resize_nearest(x, (64, 64))
+    assert tf_imgops.PadV3([1, 1], data_format="NCHW")([tf.ones(3)] * 2).shape == (2, 5)

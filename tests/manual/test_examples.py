@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.running import run_python
+from tests.support.processes import run_python
 
 pytest.importorskip("skimage")
 from PIL import Image

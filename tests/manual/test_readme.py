@@ -1,6 +1,6 @@
 import re
 
-from tests.support.running import ROOT
+from tests.support.processes import ROOT
 
 
 def test_the_readme_example_runs():

@@ -1,13 +1,14 @@
 """Feeds the raw ops and their shape functions hostile arguments, past the Python checks.
 
-    TF_ENABLE_ONEDNN_OPTS=0 MALLOC_PERTURB_=165 python -m tests.ops.fuzz CASES [SEED]
+    TF_ENABLE_ONEDNN_OPTS=0 python -m tests.ops.fuzz CASES [SEED]
 
-Every input value is zero, so a result that is not all zero was not fully written: the two variables
-make TensorFlow allocate through malloc, and malloc fill new memory with other bytes. Memory is
+Every input value is zero, so a result that is not all zero was not fully written: without oneDNN
+TensorFlow allocates through malloc, which is told to fill new memory with other bytes. Memory is
 capped, so that huge valid calls fail to allocate.
 """
 
 import collections
+import ctypes
 import random
 import re
 import resource
@@ -23,6 +24,7 @@ from tf_imgops._runtime.library import ops
 EDGES = [0, 2**31, 2**32, 2**40, 2**62, 2**63 - 3]
 DTYPES = ["bool", "uint8", "int16", "int32", "int64", "float16", "float32", "float64", "complex128"]
 WILD = [np.nan, np.inf, -np.inf, 3e38, -3e38, 2.0**31, 2.0**63, 1e-40, -1, 0]
+M_PERTURB = -6
 rng = random.Random()
 
 
@@ -107,6 +109,7 @@ def draw_patches(dtype):
     window = {name: numbers(rank, 1, 2) for name in ("ksizes", "strides", "dilations")}
     attributes = window | {"pads": numbers(2 * rank, 0, 2), "same": flag(), "channels_last": last}
     if flag():
+        attributes["shares"] = rarely(4)
         return ops.imgops_im2_col, [zeros(dimensions(rank + 2), dtype)], attributes
     size = numbers(rank, 1, 5)
     kernel = [min(max(k, 0), 3) for k in window["ksizes"][:3]]
@@ -188,6 +191,36 @@ def draw_crops(dtype):
     )
 
 
+def draw_local(dtype):
+    rank, last, inside, groups = rng.randint(1, 3), flag(), rarely(3), number(1, 3)
+    batch, members, *sides = dimensions(rank + 2)
+    kernel, upsample = numbers(rank, 1, 2), numbers(rank, 1, 2)
+    attributes = {"ksizes": kernel, "strides": numbers(rank, 1, 1), "upsample": upsample}
+    attributes |= {"dilations": numbers(rank, 1, 2), "pads": numbers(2 * rank, 0, 0)}
+    attributes |= {"same": not inside, "inside": inside, "groups": groups, "channels_last": last}
+    fine = [n * min(max(u, 0), 2) for n, u in zip(sides, upsample, strict=False)]
+    taps, count = np.prod(np.clip(kernel[:3], 0, 2), dtype=int), min(max(groups, 0), 3)
+    x, values, weights = (
+        zeros([batch, *size, channels] if last else [batch, channels, *size], dtype)
+        for size, channels in [
+            (sides, count * members),
+            (fine, count * members),
+            (fine, count * taps),
+        ]
+    )
+    return rng.choice(
+        [
+            (ops.imgops_local_correlation, [values, x], attributes),
+            (ops.imgops_local_filter, [x, weights], attributes),
+            (
+                ops.imgops_local_spread,
+                [values, weights, vector([number(n, n) for n in sides])],
+                attributes,
+            ),
+        ]
+    )
+
+
 def infer_shape(op, inputs, attributes):
     """Runs the shape function on inputs of which only some part is known."""
     inputs = [tf.convert_to_tensor(value) for value in inputs]
@@ -204,7 +237,7 @@ def infer_shape(op, inputs, attributes):
 
 def try_one():
     op, inputs, attributes = rng.choice(
-        [draw_pad, draw_resize, draw_patches, draw_glimpse, draw_crops]
+        [draw_pad, draw_resize, draw_patches, draw_glimpse, draw_crops, draw_local]
     )(rng.choice(DTYPES))
     described = (op.__name__, [getattr(value, "shape", None) for value in inputs], attributes)
     inferred = tf.TensorShape(None)
@@ -234,6 +267,7 @@ def cap_memory(spare):
 
 def main(cases, seed=0):
     rng.seed(seed)
+    ctypes.CDLL(None).mallopt(M_PERTURB, 165)
     tf.config.set_visible_devices([], "GPU")
     ops.imgops_pad(tf.zeros([999, 999]), [1, 1], 0.0, ["constant"])  # starts the threads
     outcomes, slowest = collections.Counter(), 0

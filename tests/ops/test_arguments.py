@@ -19,6 +19,8 @@ GOOD = {
     "pad_to": {"x": X, "size": 4},
     "extract_crops": {"x": X, "size": 2, "corners": [[0, 1], [1, 2]]},
     "map_tiles": {"fn": tf.sin, "x": X, "tile_size": (2, 4)},
+    "local_correlation": {"query": X, "x": X, "kernel_size": 2},
+    "local_filter": {"x": X, "weights": X, "kernel_size": 2, "groups": 2},
 }
 
 
@@ -43,8 +45,8 @@ SPELLINGS = [
     ("im2col", "pads", ((1, 1), (2, 2)), [(1, 2), np.array([[1, 1], [2, 2]]), [1, (2, 2)]]),
     ("im2col", "pads", 0, ["VALID"]),
     ("im2col", "pads", ((0, 1), (0, 1)), ["Same", [(0, 1)]]),
-    ("im2col", "data_format", "NHWC", ["nhwc", "channels_last", "NDHWC", None]),
-    ("im2col", "data_format", "NCHW", ["Channels_First", "ncdhw"]),
+    ("im2col", "data_format", "NHWC", ["nhwc", "channels_last", None]),
+    ("im2col", "data_format", "NCHW", ["Channels_First"]),
     ("fold", "output_size", (3, 4), [*pairs_like(3, 4), tf.Variable([3, 4])]),
     (
         "fold",
@@ -60,6 +62,10 @@ SPELLINGS = [
     ("pad_to", "size", (5, 9), pairs_like(5, 9)),
     ("pad_to", "size", (5, 5), [5, [5], tf.constant(5), tf.Variable(5)]),
     ("pad_to", "align", "center", ["CENTER"]),
+    ("local_correlation", "kernel_size", (2, 3), pairs_like(2, 3)[:-1]),
+    ("local_correlation", "padding", "inside", ["Inside"]),
+    ("local_correlation", "groups", 2, [np.int8(2), tf.constant(2)]),
+    ("local_filter", "weights", X, [X.tolist(), tf.Variable(X)]),
     ("extract_crops", "size", (2, 3), pairs_like(2, 3)[:-1]),
     ("extract_crops", "corners", [[0, 1]] * 2, [np.uint8([[0, 1]] * 2), tf.Variable([[0, 1]] * 2)]),
     (
@@ -103,6 +109,10 @@ def test_spellings_of_scale(form):
             assert tf_imgops.resize_nearest(X, scale=scale).shape == (2, 3, 12, 16)
 
 
+def test_an_actual_shape_will_do_alone():
+    assert tf_imgops.resize_nearest(X, actual_shape=tf.constant([2, 5])).shape == (2, 3, 2, 5)
+
+
 @each_form
 def test_integer_fold_takes_integer_weights(form):
     with in_form(form):
@@ -144,9 +154,9 @@ ERRORS = {
     "extract_glimpse": [
         ({"centered": 1}, TypeError, "centered must be a bool, got 1"),
         ({"normalized": "yes"}, TypeError, "normalized"),
-        ({"uniform_noise": None}, TypeError, "uniform_noise"),
+        ({"uniform_noise": 1}, TypeError, "uniform_noise"),
         ({"noise": "pink"}, ValueError, "'uniform', 'gaussian', 'zero', got 'pink'"),
-        ({"noise": "zero"}, ValueError, "uniform_noise=False"),
+        ({"noise": "zero", "uniform_noise": True}, ValueError, "contradicts uniform_noise=True"),
         ({"size": (2, 2, 2)}, ValueError, "size must be two values"),
         ({"size": 2}, ValueError, "size must be two values"),
         ({"size": (0, 2)}, ValueError, "size must be between 1"),
@@ -185,6 +195,7 @@ ERRORS = {
         ({"x": X[0], "pads": (1, 2), "data_format": "NWC"}, ValueError, r"\[\(before, after\)\]"),
         ({"x": [["a"]]}, TypeError, "dtype string"),
         ({"data_format": "HWC"}, ValueError, "data_format"),
+        ({"data_format": "NDHWC"}, ValueError, "must have rank 5"),
     ],
     "fold": [
         ({"output_size": (0, 4)}, ValueError, "output_size must be between 1"),
@@ -200,16 +211,6 @@ ERRORS = {
         ({"input": np.ones((2, 8, 6), bool)}, TypeError, "must hold numbers"),
         ({"input": np.ones((2, 8, 6), int), "reduction": "mean"}, TypeError, "for a mean"),
         ({"input": np.ones((2, 8, 6), int), "weights": np.ones((2, 2))}, TypeError, "integers"),
-        (
-            {
-                "input": np.ones((1, 1, 64)),
-                "output_size": 4,
-                "kernel_size": 4,
-                "data_format": "NDHWC",
-            },
-            ValueError,
-            "square image or a cube",
-        ),
         ({"input": np.ones((2, 8, 3, 2)), "grid": True}, ValueError, r"grid of \[3, 2\].*\[2, 3\]"),
         ({"input": np.ones((8, 6)), "grid": True}, ValueError, "rank 4, or 3"),
         ({"reduction": "max"}, ValueError, "'sum', 'mean'"),
@@ -224,7 +225,8 @@ ERRORS = {
         ({"strict": 0}, TypeError, "strict"),
         ({"paddings": [[1, 1], [1, 1]]}, ValueError, "flat"),
         ({"paddings": np.ones((2, 2), int)}, ValueError, "rank 1"),
-        ({"mode": "wrap"}, ValueError, "'circular', got 'wrap'"),
+        ({"mode": "wrap"}, ValueError, "got 'wrap'; here that is called 'circular'"),
+        ({"mode": "replicate"}, ValueError, "here that is called 'edge'"),
         ({"mode": ["edge"] * 3}, ValueError, "3 values"),
         ({"paddings": [1, 1, 1]}, ValueError, "even number"),
         ({"paddings": [0] * 10}, ValueError, "5 pairs"),
@@ -276,27 +278,22 @@ ERRORS = {
         ({"tile_size": (2, 2, 2)}, ValueError, r"1 or 2 values.*\[2, 3, 6, 8\]"),
         ({"overlap": 1.0}, ValueError, "or an int for pixels"),
         ({"overlap": True}, TypeError, "overlap"),
-        ({"overlap": 2}, ValueError, "below tile_size"),
-        (
-            {"overlap": 1, "margin": 1},
-            ValueError,
-            r"overlap by \[1, 1\] pixels, but margin \[1, 1\]",
-        ),
+        ({"overlap": 2}, ValueError, "below the tile's size 2"),
+        ({"overlap": 1, "margin": 1}, ValueError, "overlap by 1 pixels, but margin 1"),
         ({"batch_size": 0}, ValueError, "batch_size"),
         ({"blend": "mean"}, ValueError, "'gaussian', 'constant'"),
         ({"fn": lambda t: tf.cast(t, tf.int32)}, TypeError, "argmax"),
         (
             {"fn": lambda t: t[:, :, :3]},
             ValueError,
-            r"\[4, 2, 4, 8\] into \[4, 2, 3, 8\].*whole factor",
+            r"\[2, 4\] into shape \[4, 2, 3, 8\].*whole factor",
         ),
         ({"fn": lambda t: t[..., 0]}, ValueError, "keep the rank"),
         ({"fn": lambda t: t[:1]}, ValueError, "keep the batch"),
-        ({"fn": lambda t: t[:, :, ::2]}, ValueError, "must divide the stride 3"),
         (
             {"fn": lambda t: t[:, :, ::2], "margin": (0, 1), "overlap": (0, 2)},
             ValueError,
-            "margin 1 is more",
+            "margin 1 needs twice itself, in whole pixels of the result",
         ),
         (
             {"fn": lambda t: t[..., : len(t)], "batch_size": 5},
@@ -304,15 +301,35 @@ ERRORS = {
             "every batch of tiles alike",
         ),
     ],
+    "local_correlation": [
+        (
+            {"query": X[:, :2]},
+            ValueError,
+            r"query must have shape \[2, 3, 6, 8\], got \[2, 2, 6, 8\]",
+        ),
+        ({"query": X[0]}, ValueError, "must have the rank of x"),
+        ({"upsample": 2}, ValueError, r"query must have shape \[2, 6, 12, 8\]"),
+        (
+            {"groups": 3},
+            ValueError,
+            r"groups=3 must divide the channels of x, of shape \[2, 3, 6, 8\]",
+        ),
+        ({"groups": 0}, ValueError, "groups must be between 1"),
+        ({"query": INTS, "x": INTS}, TypeError, "float32 or float64, and alike, got int32"),
+        ({"query": np.float64(X)}, TypeError, "got float32 and float64"),
+        ({"padding": "inside", "stride": 2}, ValueError, "needs stride=1"),
+        ({"padding": "inside", "dilation": 2}, ValueError, "4 pixels on spatial axis 0"),
+        ({"padding": "full"}, ValueError, "'valid', 'same', 'inside'"),
+    ],
+    "local_filter": [
+        ({"groups": 1}, ValueError, r"weights must have shape \[2, 3, 6, 4\].*1 groups of 4 taps"),
+        ({"x": X * 1j, "weights": X * 1j}, TypeError, "got complex64"),
+        ({"kernel_size": 7, "padding": 0}, ValueError, "no window fits"),
+    ],
     "resize_nearest": [
         ({"align_corners": 1}, TypeError, "align_corners"),
         ({"half_pixel_centers": None}, TypeError, "half_pixel_centers"),
         ({"out_shape": None}, ValueError, "out_shape and scale"),
-        (
-            {"out_shape": None, "actual_shape": tf.constant([2, 2])},
-            ValueError,
-            "out_shape and scale",
-        ),
         ({"out_shape": [0, 2]}, ValueError, "out_shape must be between 1"),
         ({"out_shape": [2.0, 2]}, TypeError, "out_shape"),
         ({"out_shape": [2, 2, 2]}, ValueError, "must have 2 values"),
@@ -340,7 +357,7 @@ ERRORS = {
     [(op, *row) for op, rows in ERRORS.items() for row in rows],
 )
 def test_faults_that_python_can_see(form, op, changes, error, message):
-    with in_form(form), pytest.raises(error, match=message):
+    with pytest.raises(error, match=message), in_form(form):
         call(op, **changes)
 
 
@@ -375,6 +392,10 @@ RUN_TIME_FAULTS = [
     ("pad_to", {"size": [2, 2, 2]}, {}),
     ("extract_crops", {"corners": [[0, 0]] * 3}, {}),
     ("extract_crops", {"corners": [[0, 0, 0]] * 2}, {}),
+    ("local_correlation", {"query": X[:1]}, {}),
+    ("local_correlation", {"query": X[..., :7], "x": X[..., :7]}, {"groups": 2}),
+    ("local_correlation", {"query": X[:, :1], "x": X[:, :1]}, {"padding": "inside"}),
+    ("local_filter", {"weights": X[:, :, :5]}, {}),
     ("resize_nearest", {"out_shape": [0, 2]}, {}),
     ("resize_nearest", {"out_shape": [2, 2, 2]}, {}),
     ("resize_nearest", {"input": X[:, :, :0]}, {}),

@@ -17,6 +17,9 @@ from tests.support.running import (
     in_form,
     over,
     run,
+    run_together,
+    some_samples,
+    worth_running,
 )
 from tests.support.table import OPERATORS
 
@@ -29,7 +32,7 @@ FLOATS = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"
 @over("mode", [*EAGER_AND_GRAPH, "xla"])
 @over("op", [op for op in OPERATORS if cases.recorded_cases(op)])
 def test_recorded_cases(mode, op):
-    for case in cases.recorded_cases(op):
+    for case in worth_running(mode, cases.recorded_cases(op), most=10):
         found = run(mode, case, case.counting())
         np.testing.assert_array_equal(found, case.recorded, str(case), strict=True)
 
@@ -37,48 +40,62 @@ def test_recorded_cases(mode, op):
 @each_mode
 @each_op
 def test_random_cases_and_their_gradients(mode, op):
-    for case in cases.random_cases(op, 120 if "eager" in mode else 20, seed=mode):
+    drawn = cases.random_cases(op, 120 if "eager" in mode else 20, seed=mode)
+    for case in worth_running(mode, drawn, most=5):
         x = cases.small_values(case.shape, "float32")
         expected = reference.forward(op, x, case.arguments)
         dy = cases.small_values(expected.shape, "float32", seed=1)
-        y, dx = run(mode, case, x, dy)
+        y, dx, *others = run(mode, case, x, dy, by=case.differentiable)
         tolerance = 1e-4 if case.needs_floats else 0
         assert (y.shape, dx.shape) == (expected.shape, x.shape), case
         np.testing.assert_allclose(y, expected, 0, tolerance, err_msg=str(case))
         expected = reference.gradient(op, case.shape, dy, case.arguments)
         np.testing.assert_allclose(dx, expected, 0, tolerance, err_msg=str(case))
+        for name, found in zip(case.differentiable, others, strict=True):
+            expected = reference.other_gradient(op, x, dy, case.arguments, name)
+            scale = max(np.abs(expected).max(), 10)
+            np.testing.assert_allclose(found, expected, 0, 1e-4 * scale, err_msg=f"{name} {case}")
 
 
 @over("mode", ["eager", "portable eager", "portable graph", "xla", "kernels in xla"])
 @over("case", [case for case in FIRST_SAMPLES if case.only_moves])
 def test_values_move_bit_for_bit(mode, case):
+    inputs = []
     for dtype in ["bool", *INTEGERS, *FLOATS]:
         x = cases.random_bits(case.shape, tf.as_dtype(dtype).as_numpy_dtype)
         if "xla" in mode and dtype == "bfloat16":
             # XLA's CPU backend holds bfloat16 as float32, and does not keep the payload of a NaN.
             x = np.where(np.isnan(x), np.array(np.inf, x.dtype), x)
-        found, expected = run(mode, case, x), reference.forward(case.op, x, case.arguments)
+        inputs.append((x, None))
+    for (x, _), found in zip(inputs, run_together(mode, case, inputs), strict=True):
         assert found.dtype == x.dtype
-        assert found.tobytes() == expected.tobytes(), dtype
+        assert found.tobytes() == reference.forward(case.op, x, case.arguments).tobytes(), x.dtype
 
 
 @over("mode", ["eager", "portable eager", "xla", "kernels in xla"])
 @each_sample
 def test_sums_in_every_dtype(mode, case):
-    for dtype in FLOATS + INTEGERS * (case.op == "fold" and not case.needs_floats):
-        exact = cases.small_values(case.shape, "float32" if dtype == "bfloat16" else dtype)
-        expected = reference.forward(case.op, exact, case.arguments)
-        tolerance = {"float16": 0.02, "bfloat16": 0.2}.get(dtype, 1e-5) * case.needs_floats
-        x = tf.cast(exact, dtype)
+    dtypes = FLOATS[:4] if case.multiplies else FLOATS
+    dtypes = dtypes + INTEGERS * (case.op == "fold" and not case.needs_floats)
+    shape = reference.forward(case.op, np.zeros(case.shape), case.arguments).shape
+    exact = [
+        [cases.small_values(s, d.replace("bfloat16", "f"), len(s)) for s in (case.shape, shape)]
+        for d in dtypes
+    ]
+    inputs = [
+        (tf.cast(x, dtype), None if dtype in INTEGERS else tf.cast(dy, dtype))
+        for dtype, (x, dy) in zip(dtypes, exact, strict=True)
+    ]
+    for dtype, (x, dy), found in zip(dtypes, exact, run_together(mode, case, inputs), strict=True):
+        expected = reference.forward(case.op, x, case.arguments)
         if dtype in INTEGERS:
-            np.testing.assert_array_equal(run(mode, case, x), expected.astype(dtype), strict=True)
+            np.testing.assert_array_equal(found, expected.astype(dtype), strict=True)
             continue
-        dy = cases.small_values(expected.shape, exact.dtype, seed=1)
-        y, dx = run(mode, case, x, tf.cast(dy, dtype))
-        assert y.dtype == dx.dtype == x.numpy().dtype
-        np.testing.assert_allclose(y.astype(exact.dtype), expected, 0, tolerance, err_msg=dtype)
-        expected = reference.gradient(case.op, case.shape, dy, case.arguments)
-        np.testing.assert_allclose(dx.astype(exact.dtype), expected, 0, tolerance, err_msg=dtype)
+        tolerance = {"float16": 0.02, "bfloat16": 0.2}.get(dtype, 1e-5) * case.needs_floats
+        both = expected, reference.gradient(case.op, case.shape, dy, case.arguments)
+        for values, wanted in zip(found, both, strict=True):
+            assert values.dtype.name == dtype
+            np.testing.assert_allclose(values.astype(x.dtype), wanted, 0, tolerance, err_msg=dtype)
 
 
 @each_mode
@@ -86,10 +103,13 @@ def test_sums_in_every_dtype(mode, case):
 @over("axis", [0, 3])
 def test_an_empty_batch_or_no_channels(mode, case, axis):
     full = reference.forward(case.op, np.zeros(case.shape), case.arguments)
-    if axis == 0:
-        case = case.changed(**{name: value[:0] for name, value in case.second.items()})
     x, dy = (np.zeros(shape, "float32").take([], axis) for shape in (case.shape, full.shape))
+    if axis == 0 or case.op == "local_correlation":
+        case = case.changed(**{name: value.take([], axis) for name, value in case.second.items()})
+    if axis == 3 and case.op == "local_correlation":  # sums of no products
+        dy = np.float32(full)
     y, dx = run(mode, case, x, dy)
+    assert not y.any()
     assert (y.shape, dx.shape) == (dy.shape, x.shape)
 
 
@@ -148,7 +168,7 @@ def test_a_name_must_be_text(case):
         function_of(case)(np.zeros(case.shape), name=False)
 
 
-@each_sample
+@some_samples
 @over("wrap", [tf.function, lambda f: lambda x: tf.data.Dataset.from_tensors(x).map(f)])
 def test_a_wrong_dtype_is_a_type_error_under_autograph(case, wrap):
     def call(x):

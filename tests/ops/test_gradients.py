@@ -5,9 +5,17 @@ import pytest
 import tensorflow as tf
 
 import tf_imgops
-from tests.support import cases, reference
-from tests.support.running import SAMPLES, each_form, each_sample, function_of, in_form, over
-from tests.support.table import OFFSETS, ZERO_NOISE
+from tests.support import reference
+from tests.support.running import (
+    SAMPLES,
+    each_form,
+    each_sample,
+    function_of,
+    in_form,
+    over,
+    some_samples,
+)
+from tests.support.table import OFFSETS, PIXELS, ZERO_NOISE
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -48,8 +56,15 @@ def assert_matches_differences(function, inputs, orders=2, step=1e-6, tolerance=
 @each_form
 @each_sample
 def test_to_third_order(form, case):
+    # Offsets are float32, and have a test of their own.
+    others = {name: np.float64(v) for name, v in case.differentiable.items() if name != "offsets"}
+
+    def function(first, *values):
+        return function_of(case)(first, **dict(zip(others, values, strict=True)))
+
+    inputs = [normal(case.shape), *map(tf.constant, others.values())]
     with in_form(form):
-        assert_matches_differences(function_of(case), [normal(case.shape)], orders=3)
+        assert_matches_differences(function, inputs, orders=3)
 
 
 @each_form
@@ -99,20 +114,18 @@ def test_glimpse_offsets_to_second_order(form, noise):
 
 @each_form
 @over("jit", [False, True])
-def test_glimpse_offsets_match_the_reference_at_whole_pixels_too(form, jit):
-    def gradient(glimpse, x, offsets):
+def test_at_whole_pixels_the_offsets_gradient_is_the_right_hand_one(form, jit):
+    x = np.float32([[0, 1, 5], [2, 7, np.inf], [3, 4, 6]]).reshape(1, 3, 3, 1)
+
+    def gradient(offsets):
         with tf.GradientTape() as tape:
             tape.watch(offsets)
-            y = glimpse(x, offsets=offsets)
-        return y, tape.gradient(y, offsets, y)
+            y = tf_imgops.extract_glimpse(x, (1, 1), offsets, interpolation="bilinear", **PIXELS)
+        return tf.reshape(y, [-1]), tape.gradient(y, offsets)
 
-    gradient = tf.function(gradient, jit_compile=jit, autograph=False)
-    for case in [case for case in cases.random_cases("extract_glimpse", 30) if case.needs_floats]:
-        x = cases.small_values(case.shape, "float32")
-        with in_form(form):
-            y, found = gradient(function_of(case), x, case.arguments["offsets"])
-        expected = reference.offsets_gradient(x, y.numpy(), **case.arguments)
-        np.testing.assert_allclose(found, expected, atol=1e-4 * max(1, np.abs(expected).max()))
+    with in_form(form):
+        y, found = tf.function(gradient, jit_compile=jit)(tf.constant([[[0.5, 0.5], [1.5, 1.5]]]))
+    assert (y.numpy().tolist(), found.numpy().tolist()) == ([0, 7], [[[2, 1], [-3, np.inf]]])
 
 
 def test_a_sparse_gradient_of_the_offsets_gradient():
@@ -182,7 +195,7 @@ def in_dataset(function, stack):
 
 
 @each_form
-@each_sample
+@some_samples
 @over("transform", [tf.vectorized_map, in_while_loop, in_dataset])
 def test_mapped_over_a_stack(form, case, transform):
     stack = normal((3, *case.shape))
@@ -197,7 +210,7 @@ def test_mapped_over_a_stack(form, case, transform):
 
 
 @each_form
-@each_sample
+@some_samples
 def test_recompute_grad(form, case):
     x, plain = normal(case.shape), function_of(case)
     with in_form(form):

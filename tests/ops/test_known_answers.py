@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tf_imgops
 from tests.support import reference
-from tests.support.cases import Case
+from tests.support.cases import FULL, Case
 from tests.support.running import each_form, each_mode, in_form, over, run
 from tests.support.table import PIXELS, ZERO_NOISE
 
@@ -130,7 +130,9 @@ def test_resize_of_unknown_sizes_picks_the_float32_pixels(form, sampling):
         (7, 2**24 + 5),
     ]
     with in_form(form):
-        for n, out in pairs + np.random.default_rng(0).integers(1, 301, (1500, 2)).tolist():
+        for n, out in (
+            pairs + np.random.default_rng(0).integers(1, 301, (1500 if FULL else 300, 2)).tolist()
+        ):
             some = sorted({*range(0, out, out // 2000 + 1), *range(max(out - 500, 0), out)})
             expected = reference.resize_sources(n, out, **sampling, positions=some)
             assert sources(n, out).numpy()[some].tolist() == expected, (n, out)
@@ -199,16 +201,26 @@ def test_a_crop_to_nothing(mode, how):
 
 
 @each_form
-def test_a_constant_that_overflows_warns(form):
-    with in_form(form), pytest.warns(RuntimeWarning, match="overflows float16") as caught:
-        assert tf_imgops.pad_v3(tf.ones(1, tf.float16), [1, 0], -1e9)[0] == -INF
-    assert caught[0].filename == __file__
+@pytest.mark.parametrize(("given", "expected"), [(-1e9, -65504), (10**30, 65504), (-INF, -INF)])
+def test_no_infinity_that_was_not_asked_for(form, given, expected):
+    x, fill = tf.ones([1, 1, 1, 1], tf.float16), {"constant_value": given}
+    with in_form(form):
+        assert tf_imgops.pad_v3(x, [1, 0], **fill)[0, 0, 0, 0] == expected
+        assert tf_imgops.extract_crops(x, 1, [[5, 5]], **fill) == expected
+        assert tf_imgops.map_tiles(tf.sin, x, 1, mask=[[[False]]], fill_value=given) == expected
 
 
-@over("dtype", [tf.float16, tf.bfloat16])
-def test_pixel_offsets_in_half_precision_warn(dtype):
-    with pytest.warns(UserWarning, match="half precision"):
-        tf_imgops.extract_glimpse(grid(3), (1, 1), tf.ones([1, 2], dtype), **PIXELS)
+@pytest.mark.parametrize(("dtype", "most"), [(tf.float16, 2048), (tf.bfloat16, 256)])
+def test_offsets_in_half_precision_must_name_every_pixel(dtype, most):
+    def last_pixel(width):
+        x, offsets = tf.range(width)[None, None, :, None], tf.constant([[1, most]], dtype)
+        return tf_imgops.extract_glimpse(x, (2, 2), offsets, **PIXELS)[0, 0, 0, 0]
+
+    assert last_pixel(most) == most - 1
+    with pytest.raises(ValueError, match="cannot name every pixel"):
+        last_pixel(most + 1)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot name every pixel"):
+        tf.function(last_pixel)(tf.constant(most + 1))
 
 
 @each_form

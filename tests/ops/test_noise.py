@@ -59,6 +59,26 @@ def test_set_seed_repeats_the_sequence(form, wrap):
     assert first[0] != first[1]
 
 
+def test_fresh_noise_is_refused_where_it_would_be_drawn_twice():
+    x = tf.ones([1, 2, 2, 1])
+
+    def gradient(glimpse):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.recompute_grad(lambda x: glimpse(x) * x[0, 0, 0, 0])(x)
+        return y, tape.gradient(y, x)
+
+    y, dx = gradient(lambda x: tf_imgops.extract_glimpse(x, (3, 3), [[9, 9]], seed=1))
+    np.testing.assert_allclose(dx[0, 0, 0, 0], np.sum(y), 1e-5)
+    layer = tf_imgops.Glimpse((3, 3), seed=1)
+    for glimpse in (
+        lambda x: tf_imgops.extract_glimpse(x, (3, 3), [[9, 9]]),
+        lambda x: layer([x, [[9.0, 9.0]]]),
+    ):
+        with pytest.raises(ValueError, match="`seed`"):
+            gradient(glimpse)
+
+
 @over("jit", [False, True])
 def test_a_layers_seed_starts_a_sequence(jit):
     def sequence():

@@ -5,7 +5,8 @@ import pytest
 import tensorflow as tf
 
 import tf_imgops
-from tests.support.running import op_types, over, run_script
+from tests.support.processes import run_script
+from tests.support.running import op_types, over
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -42,17 +43,6 @@ def test_absurd_sizes_are_refused_within_a_memory_and_time_cap():
     """)
 
 
-def test_paddings_do_not_wrap_under_xla():
-    pad = tf.function(
-        lambda paddings: tf_imgops.pad_v3(tf.ones([1, 1, 8, 8]), paddings), jit_compile=True
-    )
-    with (
-        tf_imgops.portable(),
-        pytest.raises(tf.errors.InvalidArgumentError, match="over_the_limit"),
-    ):
-        pad(tf.constant([2**31 - 1, 2**31 - 1, 0, 0]))
-
-
 @over("width", [7, 8])
 @over(
     "widen",
@@ -82,10 +72,11 @@ def test_numpy_behaviour_with_safe_promotion_changes_nothing():
         from tests.support.running import SAMPLES, run
 
         SAMPLES.append(SAMPLES[0].changed(seed=2**40, noise="uniform"))
+        modes = ["eager", "portable graph", *["xla graph"] * cases.FULL]
         def results():
             return [
                 run(mode, case, cases.small_values(case.shape, "float32"))
-                for case in SAMPLES for mode in ("eager", "portable graph", "xla graph")
+                for case in SAMPLES for mode in modes
             ]
 
         before = results()
@@ -129,6 +120,10 @@ def test_graphs_stay_small(call, shape):
         (lambda x: tf_imgops.resize_nearest(x, (2047, 8)), [1, 8, 8, 2048]),
         (lambda x: tf_imgops.resize_nearest(x, (8, 2047)), [1, 8, 2048, 8]),
         (lambda x: tf_imgops.im2col(x, 16, 512, 2), [1, 4, 2048, 2048]),
+        (
+            lambda x: tf_imgops.local_filter(x, tf_imgops.local_correlation(x, x, 3), 3),
+            [1, 40, 40, 9],
+        ),
         (lambda x: tf_imgops.im2col(x, (1, 30), (500, 1)), [1, 1, 1000, 100]),
         (lambda x: tf_imgops.pad_v3(x, [-2040, 0, 2040, 0], mode="edge"), [1, 1, 8, 2048]),
     ],

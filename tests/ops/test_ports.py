@@ -1,5 +1,6 @@
 """Pieces of published models, beside the same in PyTorch."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -41,14 +42,60 @@ def test_soft_split():
 
 
 def test_convex_upsampling():
-    flow, mask = noise(1, 2, 4, 5), noise(1, 1, 9, 8, 8, 4, 5)
+    flow, mask = noise(1, 2, 4, 5), noise(1, 9 * 8 * 8, 4, 5)
     near = F.unfold(8 * torch.from_numpy(flow), 3, padding=1).view(1, 2, 9, 1, 1, 4, 5)
-    expected = (torch.from_numpy(mask).softmax(2) * near).sum(2).permute(0, 1, 4, 2, 5, 3)
+    shares = torch.from_numpy(mask).view(1, 1, 9, 8, 8, 4, 5).softmax(2)
+    expected = (shares * near).sum(2).permute(0, 1, 4, 2, 5, 3).reshape(1, 2, 32, 40)
 
-    near = tf.reshape(tf_imgops.unfold(8 * flow, 3, padding=1), (1, 2, 9, 1, 1, 4, 5))
-    shares = tf.reshape(tf.nn.softmax(mask.reshape(1, 9, -1), 1), mask.shape)
-    found = tf.transpose(tf.reduce_sum(shares * near, 2), (0, 1, 4, 2, 5, 3))
+    shares = tf.nn.softmax(tf_imgops.fold(mask, (32, 40), 8, stride=8, grid=True), 1)
+    found = tf_imgops.local_filter(8 * flow, shares, 3, upsample=8, data_format="NCHW")
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_involution():
+    x, kernels = noise(2, 8, 6, 7), noise(2, 2 * 25, 3, 4)
+    columns = F.unfold(torch.from_numpy(x), 5, padding=2, stride=2).view(2, 2, 4, 25, 3, 4)
+    expected = (torch.from_numpy(kernels).view(2, 2, 1, 25, 3, 4) * columns).sum(3).flatten(1, 2)
+    found = tf_imgops.local_filter(x, kernels, 5, padding=2, stride=2, groups=2, data_format="NCHW")
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_carafe():
+    x, masks = noise(2, 6, 4, 5), noise(2, 25, 8, 10)
+    columns = F.unfold(torch.from_numpy(x), 5, padding=2).view(2, 6 * 25, 4, 5)
+    columns = F.interpolate(columns, scale_factor=2).view(2, 6, 25, 8, 10)
+    expected = (torch.from_numpy(masks).softmax(1)[:, None] * columns).sum(2)
+    found = tf_imgops.local_filter(x, tf.nn.softmax(masks, 1), 5, upsample=2, data_format="NCHW")
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@each_form
+def test_the_local_operators_equal_pytorchs_autograd_of_their_formula(form):
+    window = {"kernel_size": (3, 2), "dilation": (1, 2), "padding": (2, 1), "stride": (2, 1)}
+    arrays = noise(2, 6, 7, 5), noise(2, 6, 10, 15), noise(2, 12, 10, 15)
+    x, query, weights = tensors = [torch.from_numpy(a).requires_grad_() for a in arrays]
+    columns = F.unfold(x, **window).view(2, 2, 3, 6, 5, 5)
+    columns = columns.repeat_interleave(2, 4).repeat_interleave(3, 5)
+    scores = (query.view(2, 2, 3, 1, 10, 15) * columns).sum(2).flatten(1, 2)
+    values = (weights.view(2, 2, 1, 6, 10, 15) * columns).sum(3).flatten(1, 2)
+    expected = torch.autograd.grad(scores.sin().sum() + values.cos().sum(), tensors)
+
+    x, query, weights = tensors = list(map(tf.constant, arrays))
+    window |= {"groups": 2, "upsample": (2, 3), "data_format": "NCHW"}
+    with in_form(form), tf.GradientTape() as tape:
+        tape.watch(tensors)
+        loss = tf.reduce_sum(tf.sin(tf_imgops.local_correlation(query, x, **window)))
+        loss += tf.reduce_sum(tf.cos(tf_imgops.local_filter(x, weights, **window)))
+    for found, wanted in zip(tape.gradient(loss, tensors), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=2e-4)
+
+
+def test_a_signal_and_an_upsampling_layer():
+    x = noise(2, 3, 5)
+    found = tf_imgops.resize_nearest(x, scale=2, align_corners=False, data_format="NCW")
+    np.testing.assert_array_equal(found, F.interpolate(torch.from_numpy(x), scale_factor=2))
+    found = tf_imgops.ResizeNearest(scale=4, align_corners=False)(x[None])
+    np.testing.assert_array_equal(found, keras.layers.UpSampling2D(4)(x[None]))
 
 
 def test_channels_last_columns_take_pytorchs_weights_once_reordered():

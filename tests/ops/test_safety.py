@@ -8,12 +8,13 @@ import tensorflow as tf
 
 import tf_imgops
 from tests.support import cases, reference
-from tests.support.running import each_sample, function_of, run_python, run_script
+from tests.support.processes import run_python, run_script
+from tests.support.running import function_of, some_samples
 from tests.support.table import PIXELS
 
 
 def test_the_raw_ops_survive_fuzzing():
-    run_python("-m", "tests.ops.fuzz", 4000, TF_ENABLE_ONEDNN_OPTS="0", MALLOC_PERTURB_="165")
+    run_python("-m", "tests.ops.fuzz", 4000)
 
 
 def test_oversized_calls_are_refused_within_a_memory_and_time_cap():
@@ -45,7 +46,7 @@ def test_oversized_calls_are_refused_within_a_memory_and_time_cap():
     """)
 
 
-@each_sample
+@some_samples
 def test_many_threads_share_one_op(case):
     traced = tf.function(function_of(case), autograph=False)
     inputs = [cases.small_values(case.shape, "float32", seed) for seed in range(8)]
@@ -83,9 +84,10 @@ def test_bits_depend_on_neither_threads_nor_instruction_set():
     assert "," not in outputs.pop()
 
 
-def test_a_hundred_thousand_calls_leak_nothing():
-    growth = run_script("""
-        import ctypes, gc, tensorflow as tf, tf_imgops
+def test_many_calls_leak_nothing():
+    count = 100_000 if cases.FULL else 20_000
+    script = """
+        import ctypes, gc, os, tensorflow as tf, tf_imgops
         from tests.support.running import SAMPLES, function_of
 
         class Heap(ctypes.Structure):
@@ -112,11 +114,11 @@ def test_a_hundred_thousand_calls_leak_nothing():
             heap = mallinfo2()
             return (heap.counts[4] + heap.counts[7]) // 1024  # in mapped blocks, and in the rest
 
-        warm = memory_after(500)
-        print(memory_after(100_000 // (len(calls) - 2)) - warm)
-    """)
-    # In KB. The smallest block that malloc hands out would come to 3,200.
-    assert int(growth) < 1500
+        warm = memory_after(100)
+        print(memory_after(int(os.environ["CALLS"]) // (len(calls) - 2)) - warm)
+    """
+    # In KB. The smallest block that malloc hands out has 32 bytes.
+    assert int(run_script(script, CALLS=str(count))) < 15 * count / 1000
 
 
 def stripes(shape):

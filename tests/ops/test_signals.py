@@ -38,19 +38,11 @@ def test_on_other_ranks_the_spelling_only_places_the_channels():
         10,
         3,
     )
-    for size, kernel in [((4, 4), 4), (4, (4, 4))]:
-        assert tf_imgops.fold(tf.ones([1, 1, 16]), size, kernel, data_format="NWC").shape == (
-            1,
-            4,
-            4,
-            1,
-        )
 
 
-def test_a_size_of_unknown_length_could_be_a_signals_or_an_images():
-    fold = tf.function(lambda size: tf_imgops.fold(tf.ones([1, 1, 16]), size, 4, data_format="NWC"))
-    with pytest.raises(ValueError, match="a signal or an image"):
-        fold.get_concrete_function(tf.TensorSpec([None], tf.int32))
+def test_a_fold_of_signals_takes_one_size():
+    with pytest.raises(ValueError, match="1 value for a signal"):
+        tf_imgops.fold(tf.ones([1, 1, 16]), (4, 4), 4, data_format="NWC")
 
 
 @each_mode

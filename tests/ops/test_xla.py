@@ -9,15 +9,17 @@ import tensorflow as tf
 import tf_imgops
 from tests.ops.test_gradients import gradient_of, normal
 from tests.support import cases, reference
+from tests.support.processes import run_script
 from tests.support.running import (
     FIRST_SAMPLES,
     each_sample,
     function_of,
+    in_form,
     op_types,
     over,
-    run_script,
+    some_samples,
 )
-from tf_imgops._runtime import library
+from tf_imgops._runtime import gpu, library
 
 
 def compiled(function):
@@ -34,6 +36,7 @@ def is_native(function, *specs):
 
 @each_sample
 def test_gradients_to_third_order(case):
+    case = case.for_input(np.float64(0))
     names, function = [*case.second] * case.needs_floats, function_of(case)
     inputs = [normal(case.shape), *(tf.constant(case.arguments[name]) for name in names)]
 
@@ -48,10 +51,11 @@ def test_gradients_to_third_order(case):
         np.testing.assert_allclose(found, expected, 1e-4, 1e-5)
 
 
-@each_sample
+@some_samples
 def test_recompute_grad(case):
     x, plain = normal(case.shape), function_of(case)
-    found = compiled(gradient_of(tf.recompute_grad(lambda x: plain(x))))(x)
+    with in_form("native"):
+        found = compiled(gradient_of(tf.recompute_grad(lambda x: plain(x))))(x)
     np.testing.assert_allclose(found[1], gradient_of(plain)(x)[1], 1e-6)
 
 
@@ -130,6 +134,50 @@ def test_a_fault_is_an_error_when_xla_compiles():
         compiled(lambda x: pad(x)).get_concrete_function(tf.TensorSpec([None]))(tf.ones(3))
 
 
+IMAGES = np.ones((2, 4, 4, 1), "f")
+
+
+@pytest.mark.parametrize(
+    ("call", "given", "message"),
+    [
+        (
+            lambda x, n: tf_imgops.ResizeNearest()([x, n]),
+            [[6, 6], [9, 9]],
+            "every_row_of_out_shape",
+        ),
+        (lambda x, n: tf_imgops.extract_crops(x, 2, n), [[0, 0]] * 3, "another_N"),
+        (tf_imgops.pad_to, np.int64([2**32 + 5, 5]), "size_0_must_be_between"),
+        (tf_imgops.pad_to, np.int64([0, 5]), "size_0_must_be_between"),
+        (lambda x, n: tf_imgops.pad_v3(x, n), [-5, 0], "crop_more_than_the_axis_holds"),
+        (lambda x, n: tf_imgops.pad_v3(x, n), [2**31 - 1] * 2, "over_the_portable_form_s_limit"),
+        (lambda x, n: tf_imgops.extract_glimpse(x, (2, 2), n), [[0.0, 0.0]], "has_a_batch_of"),
+        (lambda x, n: tf_imgops.fold(x[..., 0], n, 2), [4, 4], "windows_but_L"),
+        (lambda x, w: tf_imgops.local_filter(x, w, 1), IMAGES[:1], "weights_must_have_shape"),
+    ],
+)
+def test_a_fault_that_a_graph_reports_stops_the_compilation(call, given, message):
+    inputs = tf.constant(IMAGES), tf.constant(given)
+    specs = [tf.TensorSpec([None] * x.shape.rank, x.dtype) for x in inputs]
+    with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+        compiled(call).get_concrete_function(*specs)(*inputs)
+
+
+@over("size", [[2**32 + 5, 5], [0, 5]])
+def test_a_bad_size_stops_a_native_trace_too(size):
+    native = traced(tf_imgops.pad_to, tf.TensorSpec(IMAGES.shape), tf.TensorSpec([2], tf.int64))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="size_0_must_be_between"):
+        compiled(lambda *inputs: native(*inputs))(IMAGES, np.int64(size))
+
+
+@pytest.mark.skipif(not library.build_info["cuda"], reason="built without CUDA")
+@some_samples
+def test_the_lowering_for_a_gpu(case):
+    x = normal(case.shape, "float32")
+    with in_form("native"):
+        lowered = compiled(gradient_of(function_of(case))).experimental_get_compiler_ir(x)
+        assert 'custom_call_target="imgops"' in lowered(stage="hlo", platform_name="GPU")
+
+
 def test_a_fault_in_the_handler_is_an_error():
     run_script(
         """
@@ -186,5 +234,6 @@ def test_accelerators_keep_fresh_traces_portable(monkeypatch, kind, opted_in, cu
     devices = [tf.config.LogicalDevice(f"/device:{name}:0", name) for name in ("CPU", kind)]
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda: devices)
     monkeypatch.setitem(library.build_info, "cuda", cuda)
+    monkeypatch.setattr(gpu, "runs_kernels", lambda under_xla: True)
     monkeypatch.setenv("TF_IMGOPS_XLA_ON_GPU", opted_in)
     assert is_native(reflect, LARGE) == native

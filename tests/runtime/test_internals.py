@@ -108,6 +108,70 @@ def test_add_to_own_rows():
     assert tf.reduce_all(tape.gradient(result, terms) == 1)
 
 
+def test_who_is_tracing():
+    seen = []
+
+    def note(x):
+        seen.append((internals.tracing_for_input_pipeline(), internals.tracing_for_converter()))
+        return 2 * x
+
+    tf.function(note, autograph=False)(tf.ones(1))
+    tf.data.Dataset.from_tensors(1.0).map(note)
+    convert = pytest.importorskip("tf2onnx.convert")
+    convert.from_function(tf.function(note, autograph=False), [tf.TensorSpec([1])])
+    assert seen == [(False, False), (True, False), (False, True)]
+
+
+def test_is_recomputed():
+    seen, x = [internals.is_recomputed()], tf.ones(1)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = tf.recompute_grad(lambda x: seen.append(internals.is_recomputed()) or 2 * x)(x)
+    tape.gradient(y, x)
+    assert seen == [False, True, True]
+
+
+def test_requested_device():
+    traced = lambda: tf.function(internals.requested_device, autograph=False)()  # noqa: E731
+    assert (internals.requested_device(), traced()) == ("", b"")
+    with tf.device("CPU:0"):
+        assert internals.requested_device().endswith("CPU:0")
+        assert traced().numpy().endswith(b"CPU:0")
+
+
+def test_may_be_differentiated():
+    x, other = tf.ones(1), tf.ones(1)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        assert [internals.may_be_differentiated(t) for t in (x, other)] == [True, False]
+
+
+def test_a_scratch_graph_leaves_nothing_and_integers_fold():
+    @tf.function(autograph=False)
+    def call(x):
+        with internals.scratch_graph():
+            tf.sin(x)
+        y = tf.reshape(x, tf.shape(x) * 1 + 0)
+        internals.fold_integers()
+        assert y.op.inputs[1].op.type == "Const"
+
+    operations = call.get_concrete_function(tf.ones(3)).graph.get_operations()
+    assert "Sin" not in [op.type for op in operations]
+
+
+def test_the_state_and_the_losses_of_a_keras_call():
+    class Looks(keras.layers.Layer):
+        def call(self, x, training=None):
+            assert internals.keras_call().entry_layer is self
+            assert vars(internals.keras_call())["training"] is True
+            self.add_loss(x[0])
+            return x
+
+    layer = Looks()
+    layer(tf.ones(1), training=True)
+    assert (internals.keras_call(), internals.losses_of_sublayers(layer)) == (None, [[1]])
+
+
 def test_parse_saved_model(tmp_path):
     tf.saved_model.save(tf.Module(), str(tmp_path))
     saved = internals.parse_saved_model((tmp_path / "saved_model.pb").read_bytes())

@@ -12,7 +12,7 @@ from tensorflow.python.framework import kernels
 
 import tf_imgops
 from tests.deploy.test_stored_models import op_definitions
-from tests.support.running import run_python
+from tests.support.processes import run_python
 from tf_imgops._runtime import library
 
 USE = """
@@ -58,10 +58,10 @@ def test_without_the_library_for_xla_the_rest_works(copy):
     (copy / "tf_imgops/_imgops_xla.so").write_bytes(b"not a library")
     script = """
 import sys, tensorflow as tf, tf_imgops
-from tf_imgops._deploy import self_check
+from tf_imgops._deploy import report
 columns = tf.function(lambda x: tf_imgops.im2col(x, 3), jit_compile=True)
 assert tf.reduce_sum(columns(tf.ones([1, 1, 202, 202]))) == 9 * 200**2
-sys.exit(self_check.report())
+sys.exit(report.report())
 """
     output = run_python("-c", script, cwd=copy, PYTHONPATH=str(copy)).stdout
     assert "Kernels inside XLA: did not load" in output

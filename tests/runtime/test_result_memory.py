@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.support.running import run_script
+from tests.support.processes import run_script
 
 # Prints the MB that stay resident once the results are gone, and the page faults of later calls.
 SCRIPT = """
     import resource, numpy as np, tensorflow as tf, tf_imgops
-    from benchmarks.scaling import kilobytes
+    from benchmarks.memory import kilobytes
 
     tf.config.set_visible_devices([], "GPU")
     faults = lambda: resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
@@ -27,9 +27,7 @@ RESULT_MB = 40
 
 @pytest.mark.parametrize(("setting", "kept_results"), [("", 5), ("100", 2), ("0", 0)])
 def test_so_much_is_kept_and_reused(setting, kept_results):
-    output = run_script(
-        SCRIPT, TF_ENABLE_ONEDNN_OPTS="0", TF_NUM_INTRAOP_THREADS="1", TF_IMGOPS_KEEP_MB=setting
-    )
+    output = run_script(SCRIPT, TF_NUM_INTRAOP_THREADS="1", TF_IMGOPS_KEEP_MB=setting)
     kept, faults = map(int, output.split())
     assert round(kept / RESULT_MB) == kept_results
     # Fresh memory takes a fault for every 2 MB at the least.
@@ -43,4 +41,4 @@ def test_a_bad_setting_is_named():
         with pytest.raises(tf.errors.InvalidArgumentError, match="KEEP_MB.*whole number.*'1G'"):
             tf_imgops.resize_nearest(tf.ones([1, 1, 2, 2]), [3200] * 2)
     """
-    run_script(script, TF_ENABLE_ONEDNN_OPTS="0", TF_IMGOPS_KEEP_MB="1G")
+    run_script(script, TF_IMGOPS_KEEP_MB="1G")

@@ -44,6 +44,14 @@ class Case:
         names = ["x", "weights", *["offsets"] * bilinear]
         return {name: self.arguments[name] for name in names if name in self.arguments}
 
+    def for_input(self, x):
+        """Where the two inputs must have one dtype, the second gets that of `x`."""
+        dtype = getattr(x, "dtype", "")
+        name = getattr(dtype, "name", dtype)
+        if not self.multiplies or "float" not in name:
+            return self
+        return self.changed(**{key: value.astype(name) for key, value in self.second.items()})
+
     def changed(self, **arguments):
         return dataclasses.replace(self, arguments=self.arguments | arguments)
 

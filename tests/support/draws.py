@@ -176,7 +176,9 @@ def _local(rng, side):
         stride = [1 if inside else rng.choice([1, 1, 1, 2, 3, 5]) for _ in size]
         nested = [[rng.randint(0, 5), rng.randint(0, 5)] for _ in size]
         padding = "inside" if inside else rng.choice(["same", "same", "valid", nested])
-        pairs = reference.window_pads("valid" if inside else padding, size, kernel, stride, dilation)
+        pairs = reference.window_pads(
+            "valid" if inside else padding, size, kernel, stride, dilation
+        )
         axes = zip(size, pairs, kernel, dilation, strict=True)
         if all(n + sum(pair) >= (d * k if inside else d * (k - 1) + 1) for n, pair, k, d in axes):
             break

@@ -9,7 +9,15 @@ import numpy as np
 from tests.support import reference
 
 # The operators that have kernels of their own.
-OPS = ("extract_glimpse", "im2col", "fold", "pad_v3", "resize_nearest", "extract_crops", "local_filter")
+OPS = (
+    "extract_glimpse",
+    "im2col",
+    "fold",
+    "pad_v3",
+    "resize_nearest",
+    "extract_crops",
+    "local_filter",
+)
 FORWARD, ADJOINT, BLEND, BLEND_MEAN, SECOND_GRAD, SHARES = range(6)
 PAD_MODES = ("constant", "edge", "reflect", "symmetric", "circular")
 NOISES = ("zero", "uniform", "gaussian")
@@ -34,7 +42,11 @@ def describe(op, image, result, arguments):
         get("data_format", "NHWC" if op == "extract_glimpse" else "NCHW")
     )
     if op == "local_filter":
-        image = (1, *image) if reference.is_one_image(np.empty([0] * len(image)), get("data_format")) else image
+        image = (
+            (1, *image)
+            if reference.is_one_image(np.empty([0] * len(image)), get("data_format"))
+            else image
+        )
         inside = isinstance(get("padding"), str) and get("padding") == "inside"
         window = window_of_fold(arguments | {"padding": 0 if inside else get("padding", "same")})
         own = [reference.per_axis(get("upsample", 1), len(image) - 2), [inside, get("groups", 1)]]

@@ -116,7 +116,9 @@ def _check_fold(backend, case, dtype):
     if direction == harness.BLEND_MEAN and weights is None:
         dy = _values(expected.shape, dtype, 1)
         found = backend.run(geometry, harness.SHARES, dtype, x.shape, image=encode(dy, dtype))
-        _assert_matches(found, reference.gradient("fold", x.shape, dy, case.arguments), dtype, False)
+        _assert_matches(
+            found, reference.gradient("fold", x.shape, dy, case.arguments), dtype, False
+        )
 
 
 def _check_local(backend, case, dtype):
@@ -126,7 +128,11 @@ def _check_local(backend, case, dtype):
     near = reference.Neighbours(case.shape, **arguments)
     geometry = harness.describe(case.op, case.shape, None, arguments)
     dy = _values(near.shapes()[0], dtype, 1)
-    inputs = {"image": encode(x, dtype), "extra": encode(weights, dtype), "result": encode(dy, dtype)}
+    inputs = {
+        "image": encode(x, dtype),
+        "extra": encode(weights, dtype),
+        "result": encode(dy, dtype),
+    }
     for direction, expected in [
         (harness.FORWARD, near.filter(x, weights)),
         (harness.ADJOINT, near.spread(dy, weights)),
@@ -238,7 +244,9 @@ def check_float16_conversions(backend):
 def check_same_bits(backends, op):
     """On values whose sums depend on the order."""
     rng = np.random.default_rng(0)
-    for number, case in enumerate(cases.random_cases(op, 24, side=30 if op == "local_filter" else 90)):
+    for number, case in enumerate(
+        cases.random_cases(op, 24, side=30 if op == "local_filter" else 90)
+    ):
         dtype = FLOATS[number % 4]
         shape = reference.forward(op, np.zeros(case.shape, np.float32), case.arguments).shape
         geometry = harness.describe(op, case.shape, shape, case.arguments)
@@ -249,7 +257,11 @@ def check_same_bits(backends, op):
         if case.needs_floats:
             (other,) = second.values()
             passes |= {harness.FORWARD: shape, harness.SECOND_GRAD: other.shape}
-            second = {"extra": encode(rng.normal(size=other.shape), dtype)} if case.multiplies else second
+            second = (
+                {"extra": encode(rng.normal(size=other.shape), dtype)}
+                if case.multiplies
+                else second
+            )
         for direction, written in passes.items():
             inputs = {"image": image, "result": result, **second}
             results = {

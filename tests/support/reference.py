@@ -226,7 +226,9 @@ def map_tiles(x, fn, **arguments):
 def _inside_ids(ids, kernel_size, dilation):
     """Like `unfold` of channels-last images with `grid=True`, by the rule of padding="inside"."""
     rank = ids.ndim - 2
-    for axis, (k, d) in enumerate(zip(per_axis(kernel_size, rank), per_axis(dilation, rank), strict=True)):
+    for axis, (k, d) in enumerate(
+        zip(per_axis(kernel_size, rank), per_axis(dilation, rank), strict=True)
+    ):
         n, windows = ids.shape[1 + axis], []
         for pixel in range(n):
             members = list(range(pixel % d, n, d))
@@ -237,10 +239,18 @@ def _inside_ids(ids, kernel_size, dilation):
 
 
 class Neighbours:
-    """The element of x that each tap of each pixel reads, as [N, *pixels, K, G, D], or 0 for none."""
+    """The id in x that each tap of each pixel reads, as [N, *pixels, K, G, D], or 0 for none."""
 
     def __init__(
-        self, shape, kernel_size, dilation=1, padding="same", stride=1, groups=1, upsample=1, data_format="NHWC"
+        self,
+        shape,
+        kernel_size,
+        dilation=1,
+        padding="same",
+        stride=1,
+        groups=1,
+        upsample=1,
+        data_format="NHWC",
     ):
         self.shape, self.groups, self.last = shape, groups, is_channels_last(data_format)
         ids = pixel_ids(shape)
@@ -274,10 +284,14 @@ class Neighbours:
         return np.append(0.0, x)[self.ids]
 
     def correlation(self, query, x):
-        return self._as_given(np.einsum("...gd,...kgd->...gk", self._grouped(query), self._columns(x)))
+        return self._as_given(
+            np.einsum("...gd,...kgd->...gk", self._grouped(query), self._columns(x))
+        )
 
     def filter(self, x, weights):
-        return self._as_given(np.einsum("...gk,...kgd->...gd", self._grouped(weights), self._columns(x)))
+        return self._as_given(
+            np.einsum("...gk,...kgd->...gd", self._grouped(weights), self._columns(x))
+        )
 
     def spread(self, values, weights):
         terms = np.einsum("...gk,...gd->...kgd", self._grouped(weights), self._grouped(values))
@@ -286,7 +300,9 @@ class Neighbours:
     def shapes(self):
         """Of the values and of the weights."""
         sizes = self.ids.shape[-1], self.taps
-        return [self._as_given(np.empty((*self.ids.shape[:-3], self.groups, n))).shape for n in sizes]
+        return [
+            self._as_given(np.empty((*self.ids.shape[:-3], self.groups, n))).shape for n in sizes
+        ]
 
 
 def local_correlation(query, x, **arguments):
@@ -432,14 +448,23 @@ def other_gradient(op, x, dy, arguments, name):
         return local_correlation(dy, x, **others)
     # Of fold's weights. In a mean, a weight draws each pixel towards the value that it brings.
     window = [others.get(key, default) for key, default in _FOLD_WINDOW.items()]
-    shares, y = _fold_gradient(x.shape, dy, **others | {"weights": arguments[name]}, by_weight=True), fold(x, **arguments)
+    shares, y = (
+        _fold_gradient(x.shape, dy, **others | {"weights": arguments[name]}, by_weight=True),
+        fold(x, **arguments),
+    )
     values = x.reshape(shares.shape)
     if arguments.get("reduction") == "mean":
         values = values - im2col(y[None] if x.ndim == 2 else y, *window)
     return (shares * np.conj(values)).real.sum((0, 1, 3)).reshape(np.shape(arguments[name]))
 
 
-_FOLD_WINDOW = {"kernel_size": None, "stride": 1, "dilation": 1, "padding": 0, "data_format": "NCHW"}
+_FOLD_WINDOW = {
+    "kernel_size": None,
+    "stride": 1,
+    "dilation": 1,
+    "padding": 0,
+    "data_format": "NCHW",
+}
 
 
 def _fold_gradient(shape, dy, reduction="sum", by_weight=False, **arguments):

@@ -1,21 +1,20 @@
 """The ways to run a call of any operator in the table."""
 
+import collections
 import contextlib
-import os
-import pathlib
-import subprocess
+import functools
 import sys
-import textwrap
 
 import keras
 import pytest
 import tensorflow as tf
 
 import tf_imgops
+from tests.support import cases
 from tests.support.cases import Case
 from tests.support.table import OPERATORS, mirrored
+from tf_imgops._runtime import library, override
 
-ROOT = pathlib.Path(__file__).parents[2]
 keras.saving.register_keras_serializable("tests")(mirrored)
 SAMPLES = [Case(op, *sample) for op, row in OPERATORS.items() for sample in row.samples]
 FIRST_SAMPLES = [Case(op, *row.samples[0]) for op, row in OPERATORS.items()]
@@ -28,28 +27,48 @@ MODES = [*EAGER_AND_GRAPH, "xla", "xla graph", "kernels in xla"]
 
 
 def over(name, values):
-    ids = (
-        (lambda case: f"{case.op}{list(case.shape)}")
-        if all(isinstance(v, Case) for v in values)
-        else None
-    )
+    are_cases = all(isinstance(value, Case) for value in values)
+    ids = (lambda case: f"{case.op}{list(case.shape)}") if are_cases else None
     return pytest.mark.parametrize(name, values, ids=ids)
 
 
 each_op = over("op", list(OPERATORS))
 each_sample = over("case", SAMPLES)
+# For a test of what happens around an operator, which its arguments have no part in.
+some_samples = over("case", SAMPLES if cases.FULL else FIRST_SAMPLES)
 each_mode = over("mode", MODES)
 each_form = over("form", ["native", "portable"])
 
+_native_calls = collections.Counter()
 
+
+def _counting(op):
+    @functools.wraps(op)
+    def call(*inputs, **attributes):
+        _native_calls[op.__name__] += 1
+        return op(*inputs, **attributes)
+
+    return call
+
+
+for _name in [name for name in vars(library.ops) if name.startswith("imgops_")]:
+    setattr(library.ops, _name, _counting(getattr(library.ops, _name)))
+
+
+@contextlib.contextmanager
 def in_form(name):
-    portable = "portable" in name or name == "xla"
-    return tf_imgops.portable() if portable else contextlib.nullcontext()
+    """For a form or a mode. Asserts that native ops were run or traced, or that none were."""
+    portable, before = "portable" in name or name == "xla", _native_calls.total()
+    # Left to itself, a trace for XLA would be portable for tensors as small as the tests'.
+    chosen = "portable" if portable else "native" if name == "native" else None
+    with override.using(chosen) if chosen else contextlib.nullcontext():
+        yield
+    assert not chosen or (_native_calls.total() == before) == portable
 
 
 def function_of(case):
-    def call(x, **changes):
-        arguments = case.arguments | changes
+    def call(x, /, **changes):
+        arguments = case.for_input(x).arguments | changes
         model = [arguments.pop("fn")] if "fn" in arguments else []
         return getattr(tf_imgops, case.op)(*model, x, **arguments)
 
@@ -67,36 +86,78 @@ def op_types(concrete_function):
     return [node.op for node in nodes]
 
 
-def run(mode, case, x, dy=None):
-    """The result and, given `dy`, the gradient too. Proves which form a graph holds."""
+def _steps_taken(case):
+    """From line to line of our Python, in an eager portable call and its gradient."""
+    steps, previous = set(), {}
+
+    def trace(frame, *_):
+        if not frame.f_globals.get("__name__", "").startswith("tf_imgops"):
+            return None
+        steps.add((frame.f_code, previous.get(frame.f_code), frame.f_lineno))
+        previous[frame.f_code] = frame.f_lineno
+        return trace
+
+    earlier = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        run("portable eager", case, case.counting())
+    finally:
+        sys.settrace(earlier)
+    return steps
+
+
+def worth_running(mode, some_cases, most):
+    """Tracing takes a hundred times as long as a call, so it gets the cases that branch most."""
+    if cases.FULL or "eager" in mode:
+        return some_cases
+    left, chosen = dict(enumerate(map(_steps_taken, some_cases))), []
+    while len(chosen) < most and any(left.values()):
+        chosen.append(max(left, key=lambda index: len(left[index])))
+        reached = left[chosen[-1]]
+        left = {index: steps - reached for index, steps in left.items()}
+    return [some_cases[index] for index in chosen]
+
+
+def run(mode, case, x, dy=None, by=()):
+    """The result. Given `dy`, a list of it, its gradient, and those by the arguments in `by`."""
+    (results,) = run_together(mode, case, [(x, dy)], by)
+    return results
+
+
+def run_together(mode, case, inputs, by=()):
+    """`run` for each pair of x and dy, in one graph. Proves which form that holds."""
     if mode == "kernels in xla" and not {"mask", "finish"}.isdisjoint(case.arguments):
         case = case.changed(full_batches=True)  # as docs/serving.md says
-    tensors = {"x": x} if dy is None else {"x": x, "dy": dy}
-    if "graph" in mode:
-        for name in OPERATORS[case.op].run_time_arguments:
-            is_data = name in (*case.second, "weights")
-            if name in case.arguments and (is_data or "xla" not in mode):
-                tensors[name] = case.arguments[name]
-    tensors = {name: tf.convert_to_tensor(value) for name, value in tensors.items()}
+    names = list(by)
+    for name in OPERATORS[case.op].run_time_arguments if "graph" in mode else ():
+        is_data = name in (*case.second, "weights")
+        names += [name] if name in case.arguments and (is_data or "xla" not in mode) else []
+    jobs = []
+    for x, dy in inputs:
+        given = {name: case.for_input(x).arguments[name] for name in names}
+        given |= {"first": x} if dy is None else {"first": x, "dy": dy}
+        jobs.append({name: tf.convert_to_tensor(value) for name, value in given.items()})
 
-    def call(tensors):
+    def one(tensors):
         others = dict(tensors)
-        x, dy = others.pop("x"), others.pop("dy", None)
+        x, dy = others.pop("first"), others.pop("dy", None)
         if dy is None:
-            return [function_of(case)(x, **others)]
+            return function_of(case)(x, **others)
         with tf.GradientTape() as tape:
-            tape.watch(x)
+            tape.watch(watched := [x, *(others[name] for name in by)])
             y = function_of(case)(x, **others)
-        return [y, tape.gradient(y, x, dy)]
+        return [y, *tape.gradient(y, watched, dy)]
+
+    def spec(name, tensor):
+        known = "graph" not in mode or name == "output_size"  # its length tells the rank
+        return tf.TensorSpec(tensor.shape if known else [None] * tensor.shape.rank, tensor.dtype)
+
+    def call(jobs):
+        return [one(tensors) for tensors in jobs]
 
     with in_form(mode):
         if "eager" not in mode:
-            specs = {
-                name: tf.TensorSpec([None] * t.shape.rank if "graph" in mode else t.shape, t.dtype)
-                for name, t in tensors.items()
-            }
-            if "output_size" in specs:  # its length tells images from volumes
-                specs["output_size"] = tf.TensorSpec.from_tensor(tensors["output_size"])
+            specs = [{name: spec(name, tensor) for name, tensor in job.items()} for job in jobs]
             call = tf.function(call, jit_compile=mode.startswith("xla"), autograph=False)
             call = call.get_concrete_function(specs)
             native = [name for name in op_types(call) if name.startswith("Imgops>")]
@@ -106,17 +167,4 @@ def run(mode, case, x, dy=None):
                 assert not native
             if mode == "kernels in xla":
                 call = tf.function(call, jit_compile=True, autograph=False)
-        results = [value.numpy() for value in call(tensors)]
-    return results[0] if dy is None else results
-
-
-def run_python(*arguments, cwd=ROOT, check=True, python=sys.executable, **environment):
-    environment = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
-    command = [python, *map(str, arguments)]
-    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert not check or result.returncode == 0, result.stdout + result.stderr
-    return result
-
-
-def run_script(source, **environment):
-    return run_python("-c", textwrap.dedent(source), **environment).stdout
+        return tf.nest.map_structure(lambda value: value.numpy(), call(jobs))

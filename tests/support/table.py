@@ -155,7 +155,10 @@ OPERATORS = {
         "Imgops>LocalCorrelation",
         ("x",),
         [
-            ((2, 4, 5, 2), {"x": draws.signs((2, 4, 5, 2)), "kernel_size": (2, 3), "data_format": "NHWC"}),
+            (
+                (2, 4, 5, 2),
+                {"x": draws.signs((2, 4, 5, 2)), "kernel_size": (2, 3), "data_format": "NHWC"},
+            ),
             (
                 (2, 4, 7),
                 {"x": draws.signs((2, 4, 7)), "kernel_size": 3, "dilation": 2, "padding": "inside"}
@@ -178,7 +181,11 @@ OPERATORS = {
             ),
             (
                 (2, 2, 2, 5, 3),
-                {"weights": draws.signs((2, 4, 2, 3, 3)), "kernel_size": (1, 2, 1), "stride": (1, 2, 1)}
+                {
+                    "weights": draws.signs((2, 4, 2, 3, 3)),
+                    "kernel_size": (1, 2, 1),
+                    "stride": (1, 2, 1),
+                }
                 | {"groups": 2, "data_format": "NCHW"},
             ),
         ],

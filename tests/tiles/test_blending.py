@@ -8,7 +8,8 @@ import pytest
 import tensorflow as tf
 
 import tf_imgops
-from tests.support.running import each_form, in_form, over, run_script
+from tests.support.processes import run_script
+from tests.support.running import each_form, in_form, over
 from tests.tiles.support import WAYS, Spy, noise, tiled
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -141,7 +142,7 @@ def test_memory_beyond_the_image_and_the_result_is_small(way):
     megabytes = run_script(
         f"""
         import tensorflow as tf, tf_imgops
-        from benchmarks.scaling import kilobytes as status
+        from benchmarks.memory import kilobytes as status
 
         call = lambda x: tf_imgops.map_tiles(tf.negative, x, 256, 0.5, pad_mode="reflect")
         if {way == "graph"}:
@@ -153,7 +154,6 @@ def test_memory_beyond_the_image_and_the_result_is_small(way):
         call(x)
         print((status("VmHWM") - before) / 1024)
         """,
-        TF_ENABLE_ONEDNN_OPTS="0",
         CUDA_VISIBLE_DEVICES="",
     )
     assert 128 <= float(megabytes) + 8 < 128 + 48

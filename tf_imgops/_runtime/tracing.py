@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_imgops._runtime import internals
+
 
 def require_tensorflow_backend(user: str) -> None:
     if (backend := keras.config.backend()) != "tensorflow":
@@ -23,6 +25,14 @@ def trace(function: Callable[..., Any], inputs: Any, **keywords: Any) -> Any:
     )
     traced = tf.function(lambda inputs, keywords: function(inputs, **keywords), autograph=False)
     return traced.get_concrete_function(*specs)
+
+
+def build_by_calling(function: Callable[[Any], Any], inputs: Any) -> None:
+    """Not in a `tf.function`, which cannot make the variables of a distribution strategy."""
+    with internals.scratch_graph():
+        function(
+            tf.nest.map_structure(lambda x: tf.compat.v1.placeholder(x.dtype, x.shape), inputs)
+        )
 
 
 def outputs(traced: Any) -> Any:

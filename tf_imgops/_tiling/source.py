@@ -70,7 +70,9 @@ class Source:
 
         def gradient(total: tf.Tensor, tiles: tf.Tensor) -> tf.Tensor:
             own = total is self._own_gradient  # a tape shares its zeros
-            total = sheet.add_plainly(*map(tf.convert_to_tensor, (total, tiles)), corners, self._size, own)
+            total = sheet.add_plainly(
+                *map(tf.convert_to_tensor, (total, tiles)), corners, self._size, own
+            )
             self._own_gradient = total if tf.executing_eagerly() else None
             return total
 

@@ -97,7 +97,7 @@ class MapTiles(OperatorLayer):
             self._build_for_any_size(self.model, inputs_shape)
         names, shapes = job.named_inputs(inputs_shape)
         inputs = [keras.KerasTensor(tuple(shape), self.variable_dtype) for shape in shapes]
-        tracing.trace(
+        tracing.build_by_calling(
             self.call, inputs[0] if names is None else dict(zip(names, inputs, strict=True))
         )
 
@@ -120,9 +120,9 @@ class MapTiles(OperatorLayer):
                 x = layer(x)
             return x
 
-        tracing.trace(chain, keras.KerasTensor(tiles, self.variable_dtype))
+        tracing.build_by_calling(chain, keras.KerasTensor(tiles, self.variable_dtype))
         try:
-            tracing.trace(chain, keras.KerasTensor(any_size, self.variable_dtype))
+            tracing.build_by_calling(chain, keras.KerasTensor(any_size, self.variable_dtype))
         except (TypeError, ValueError):
             return  # it needs the size of the tiles
         model.build(any_size)

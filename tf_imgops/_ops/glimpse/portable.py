@@ -1,5 +1,8 @@
 """extract_glimpse in stock ops: one gather of whole pixels."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
@@ -82,15 +85,26 @@ def _pixels(
     return stock.moved(by_number, x), inside[..., None]
 
 
+@tf.custom_gradient
+def _weighed(values: tf.Tensor, weight: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
+    """A pixel of weight 0 takes no part, so an infinite neighbour does not give NaN.
+
+    It is `tf.math.multiply_no_nan`, which does not convert to ONNX.
+    """
+
+    def gradient(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        by_weight = tf.reduce_sum(dy * tf.math.conj(values), [1, 2, 3], keepdims=True)
+        return _weighed(tf.convert_to_tensor(dy), weight), tf.math.real(by_weight)
+
+    kept = tf.where(tf.equal(weight, 0), tf.zeros([], values.dtype), values)
+    return kept * tf.cast(weight, values.dtype), gradient
+
+
 def _blend(patch: tf.Tensor, fractions: list[tf.Tensor], size: tuple[int, ...]) -> tf.Tensor:
     for axis, (fraction, n) in enumerate(zip(fractions, size, strict=True), 1):
         fraction = tf.cast(fraction, patch.dtype.real_dtype)[:, None, None, None]
-        terms = []
-        for first, weight in enumerate([1 - fraction, fraction]):
-            values = stock.take(patch, axis, first, first + n)
-            # A pixel of weight 0 takes no part, so an infinite neighbour does not give NaN.
-            terms.append(tf.math.multiply_no_nan(values, tf.cast(weight, patch.dtype)))
-        patch = terms[0] + terms[1]
+        near, far = (stock.take(patch, axis, first, first + n) for first in (0, 1))
+        patch = _weighed(near, 1 - fraction) + _weighed(far, fraction)
     return patch
 
 

@@ -66,7 +66,7 @@ class _Axis(NamedTuple):
 
 
 class _Products:
-    """The derivatives of the sum of `values[p, g, d] * weights[p, g, k] * x[source(p, k), g, d]`."""
+    """The derivatives of sum `values[p, g, d] * weights[p, g, k] * x[source(p, k), g, d]`."""
 
     def __init__(self, near: Neighbourhood, x: tf.Tensor) -> None:
         """`x` lends only its shape."""

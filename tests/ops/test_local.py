@@ -1,0 +1,75 @@
+"""local_correlation and local_filter against TensorFlow Addons and NATTEN, and at the edges."""
+
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_imgops
+from tests.support import cases
+from tests.support.cases import Case
+from tests.support.running import each_form, each_mode, in_form, run
+
+pytestmark = pytest.mark.usefixtures("device")
+RECORDS = list(map(json.loads, (cases.DATA / "cases/local.jsonl").read_text().splitlines()))
+
+
+def attention(query, key, value, heads, **window):
+    """As docs/porting.md has it."""
+    window |= {"padding": "inside", "groups": heads}
+    scores = tf_imgops.local_correlation(query * (query.shape[-1] // heads) ** -0.5, key, **window)
+    shares = tf.nn.softmax(tf.reshape(scores, [-1, scores.shape[-1] // heads]))
+    return tf_imgops.local_filter(value, tf.reshape(shares, tf.shape(scores)), **window)
+
+
+@each_form
+@pytest.mark.parametrize("record", RECORDS, ids=lambda record: record["origin"])
+def test_recorded_results(form, record):
+    shape, window = record["shape"], {name: record[name] for name in ("kernel_size", "dilation")}
+    a, b, c = (
+        np.float32(np.sin(np.arange(np.prod(shape)) * step)).reshape(shape)
+        for step in (0.37, 0.73, 1.19)
+    )
+    with in_form(form):
+        if "heads" in record:
+            found = attention(a, b, c, record["heads"], **window, data_format="NWC")
+        else:
+            found = tf_imgops.local_correlation(a, b, **window) / shape[-1]
+    np.testing.assert_allclose(np.ravel(found), record["y"], atol=1e-5)
+
+
+@each_mode
+@pytest.mark.parametrize(
+    ("padding", "dilation", "expected"),
+    [
+        ("same", 1, [[1, 2], [2, 3], [3, 4], [4, 5], [5, 0]]),
+        ("inside", 1, [[1, 2], [1, 2], [2, 3], [3, 4], [4, 5]]),
+        ("inside", 2, [[1, 3], [2, 4], [1, 3], [2, 4], [3, 5]]),
+    ],
+)
+def test_where_an_even_kernel_has_its_extra_tap(mode, padding, dilation, expected):
+    x = np.arange(1, 6, dtype="float32").reshape(1, 5, 1)
+    window = {"kernel_size": 2, "padding": padding, "dilation": dilation, "data_format": "NWC"}
+    assert (
+        run(mode, Case("local_correlation", x.shape, {"x": x, **window}), x * 0 + 1)[0].tolist()
+        == expected
+    )
+
+
+@each_mode
+def test_a_tap_outside_scores_0_and_adds_nothing_even_against_infinity(mode):
+    window, one = {"kernel_size": 3, "data_format": "NWC"}, np.ones((1, 1, 1), "float32")
+    weights = np.float32([[[np.inf, 2, np.nan]]])
+    y, dx = run(mode, Case("local_filter", one.shape, {"weights": weights, **window}), one, one)
+    assert y.item() == dx.item() == 2
+    scores = run(mode, Case("local_correlation", one.shape, {"x": one, **window}), one * np.inf)
+    assert scores.ravel().tolist() == [0, np.inf, 0]
+
+
+@each_form
+@pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16])
+def test_half_precision_adds_up_in_float32(form, dtype):
+    x = tf.ones([1, 1, 1, 4096], dtype)
+    with in_form(form):
+        assert tf_imgops.local_correlation(x, x, 1) == 4096
