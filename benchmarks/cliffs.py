@@ -22,7 +22,7 @@ BURST_SECONDS = 0.025
 Costs = list[tuple[str, float]]
 
 
-def boxes(call: rows.Call) -> tuple[tensorflow_peers.Peer, tf.Tensor]:
+def boxes(call: rows.Call) -> tuple[Callable[..., tf.Tensor], tf.Tensor]:
     """Glimpses or crops all over the image, some partly outside it, and their positions."""
     keywords: dict[str, Any] = {**call.arguments, "data_format": call.data_format}
     shape, size = (call.image[0], keywords.pop("count"), len(call.size)), keywords["size"]
@@ -31,8 +31,8 @@ def boxes(call: rows.Call) -> tuple[tensorflow_peers.Peer, tf.Tensor]:
         corners = tf.constant((centres - np.array(size) / 2).astype(np.int64))
         return lambda x: tf_imgops.extract_crops(x, corners=corners, **keywords), corners
     offsets = tf.constant(centres, tf.float32)
-    keywords |= {"centered": False, "normalized": False, "uniform_noise": False, "noise": "zero"}
-    return lambda x: tf_imgops.extract_glimpse(x, offsets=offsets, **keywords), offsets
+    keywords = {"centered": False, "normalized": False, "noise": "zero"} | keywords
+    return lambda x, at=offsets: tf_imgops.extract_glimpse(x, offsets=at, **keywords), offsets
 
 
 def runs(call: rows.Call) -> tuple[dict[str, Callable[[], Any]], int]:
@@ -51,10 +51,10 @@ def runs(call: rows.Call) -> tuple[dict[str, Callable[[], Any]], int]:
     result = function(image)
     found = {"forward": lambda: function(image)}
     if "float" in call.dtype:
-        found["gradient"] = tensorflow_peers.backward(function, image, result)
+        found["gradient"] = tensorflow_peers.in_a_graph(function, image, result)
     if positions is not None and get("interpolation") == "bilinear":
-        found["offsets' gradient"] = tensorflow_peers.backward(
-            lambda _: function(image), positions, result
+        found["offsets' gradient"] = tensorflow_peers.in_a_graph(
+            lambda at: function(image, at), positions, result
         )
     tensors = [image, result] + [positions] * (positions is not None)
     return found, sum(x.shape.num_elements() * x.dtype.size for x in tensors)
@@ -92,7 +92,7 @@ def show(title: str, costs: Costs, usual: float) -> None:
 def main(_: list[str]) -> None:
     timing.keep_pages()
     drawn = extremes.draw(_COUNT.value, _SEED.value, _OPS.value)
-    groups = [rows.STANDARD, extremes.KNOWN, drawn]
+    groups = [rows.STANDARD, extremes.KNOWN + extremes.NOISY, drawn]
     standard, known, costs = timing.in_fresh_processes(measure, groups)
     usual = statistics.median(cost for _, cost in standard)
     print(f"{timing.machine()}. The usual cost is {usual:.3f} ns of processor time per byte.")
@@ -101,10 +101,10 @@ def main(_: list[str]) -> None:
     show("the costliest", costs[: _SHOWN.value], usual)
     print("\n| operator | rows | median | 95th percentile | worst | over the limit |")
     print("|---|--:|--:|--:|--:|--:|")
-    for op in _OPS.value:
+    for op in [*_OPS.value, ""]:
         own = np.array([cost / usual for label, cost in costs if label.startswith(op)])
         figures = " | ".join(f"{figure:.1f}" for figure in np.percentile(own, [50, 95, 100]))
-        print(f"| {op} | {len(own)} | {figures} | {sum(own > LIMIT)} |")
+        print(f"| {op or 'all'} | {len(own)} | {figures} | {sum(own > LIMIT)} |")
 
 
 if __name__ == "__main__":

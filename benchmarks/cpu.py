@@ -13,6 +13,7 @@ from benchmarks import rows, tensorflow_peers, timing
 
 _RANDOM = flags.DEFINE_integer("random", 0, "Time this many random calls, not the standard ones.")
 _SMALL = flags.DEFINE_bool("small", False, "Time the calls on a batch of one.")
+_EAGER = flags.DEFINE_bool("eager", False, "Time all our calls eagerly, gradients through a tape.")
 _KEEP = flags.DEFINE_bool("keep_pages", True, "Keep malloc from returning large blocks.")
 _COMPILE = flags.DEFINE_bool(
     "compile", True, "Include torch.compile, which takes minutes at first."
@@ -22,6 +23,8 @@ _MATCH = flags.DEFINE_string("match", "", "Time only the calls whose name holds 
 _CHART = flags.DEFINE_string("chart", None, "Also draw the leads into this picture file.")
 
 Runs = dict[str, Callable[[], Any]]
+# How many of our calls share the cost of starting a graph.
+SMALL_CALLS, LARGE_CALLS = 50, 4
 
 
 def whole_numbers(shape: Any, dtype: str) -> tf.Tensor:
@@ -66,12 +69,16 @@ def stock_xla_runs(call: rows.Call, image: tf.Tensor, dy: tf.Tensor | None) -> R
     return {f"{name} under XLA": tensorflow_peers.compiled(peer, image, dy) for name, peer in peers}
 
 
-def our_run(call: rows.Call, image: tf.Tensor, dy: tf.Tensor, adjoint: bool) -> Callable[[], Any]:
+def our_run(
+    call: rows.Call, image: tf.Tensor, dy: tf.Tensor, adjoint: bool, calls: int = 0
+) -> Callable[[], Any]:
+    """So many calls in one graph, or else one eager call."""
+    function, x, upstream = tensorflow_peers.ours(call), image, dy if adjoint else None
     if call.op == "fold":
-        fold = tensorflow_peers.our_fold(call)
-        return (lambda: fold(dy)) if adjoint else tensorflow_peers.backward(fold, dy, image)
-    function = tensorflow_peers.ours(call)
-    return tensorflow_peers.backward(function, image, dy) if adjoint else lambda: function(image)
+        function, x, upstream = tensorflow_peers.our_fold(call), dy, None if adjoint else image
+    if calls:
+        return tensorflow_peers.in_a_graph(function, x, upstream, calls)
+    return (lambda: function(x)) if upstream is None else tensorflow_peers.backward(function, x, upstream)
 
 
 def negate(size: int) -> Callable[[], Any]:
@@ -99,13 +106,13 @@ def agreeing(peers: Runs, expected: Any, label: str) -> Runs:
     return kept
 
 
-def measure(call: rows.Call, compiling: bool = True) -> list[dict[str, Any]]:
+def measure(call: rows.Call, compiling: bool, calls: dict[str, int]) -> list[dict[str, Any]]:
     table = []
     image = whole_numbers(call.image, call.dtype)
     dy = whole_numbers(tensorflow_peers.ours(call)(image).shape, call.dtype)
     for direction, adjoint in call.directions():
         label, given = f"{call.name}, {direction}", dy if adjoint else None
-        ours = our_run(call, image, dy, adjoint)
+        ours = our_run(call, image, dy, adjoint, calls[direction])
         groups = {
             "PyTorch": torch_runs(call, image, given, compiling),
             "TensorFlow": stock_runs(call, image, given) | stock_xla_runs(call, image, given),
@@ -115,6 +122,7 @@ def measure(call: rows.Call, compiling: bool = True) -> list[dict[str, Any]]:
         copies = {cores: timing.plain_copy(size, cores) for cores in (1, timing.CORES)}
         yardsticks = {f"copy {cores}": run for cores, run in copies.items()} | {"Neg": negate(size)}
         times = timing.compare({"ours": ours, **yardsticks, **peers})
+        times["ours"] /= calls[direction] or 1
         row: dict[str, Any] = {"row": label, "ours": times["ours"], "Neg": times["Neg"]}
         row["copy"] = min(times[f"copy {cores}"] for cores in copies)
         for group, runs in groups.items():
@@ -166,7 +174,9 @@ def main(_: list[str]) -> None:
     print(f"{timing.machine()}; TensorFlow {tf.__version__}; times in ms\n")
     print(f"| row | {' | '.join(columns)} | lead |\n|---|{'--:|' * (len(columns) + 1)}")
     table = []
-    measure_call = functools.partial(measure, compiling=_COMPILE.value)
+    counts = (0, 0) if _EAGER.value else (SMALL_CALLS,) * 2 if _SMALL.value else (0, LARGE_CALLS)
+    calls = dict(zip(("forward", "gradient"), counts, strict=True))
+    measure_call = functools.partial(measure, compiling=_COMPILE.value, calls=calls)
     for measured in timing.in_fresh_processes(measure_call, chosen_calls()):
         for row in measured:
             times = [row[name] for name in columns]

@@ -49,7 +49,9 @@ def kernels_of(library: harness.Library, call: rows.Call) -> Iterator[tuple[str,
         yield name, _binder(library, geometry, direction, call.dtype, arrays)
 
 
-def local_kernels_of(library: harness.Library, call: local_rows.Call) -> Iterator[tuple[str, Binder]]:
+def local_kernels_of(
+    library: harness.Library, call: local_rows.Call
+) -> Iterator[tuple[str, Binder]]:
     geometry = harness.describe("local_filter", call.image, None, call.keywords())
     x, values, weights = (_ones(s, call.dtype) for s in (call.image, call.values, call.weights))
     passes = {"filter": harness.FORWARD, "spread": harness.ADJOINT, "dots": harness.SECOND_GRAD}
@@ -88,7 +90,9 @@ def main() -> None:
     calls = extremes.draw(flags.count, flags.seed, megabytes=(1, 16))
     calls += rows.random_calls(flags.count // 6, flags.seed) + rows.SMALL + extremes.NOISY
     kernels = [kernels_of(library, call) for call in calls]
-    kernels += [local_kernels_of(library, c) for c in local_rows.drawn(flags.count // 30, flags.seed)]
+    kernels += [
+        local_kernels_of(library, c) for c in local_rows.drawn(flags.count // 30, flags.seed)
+    ]
     counts, times, regrets = [], [], []
     for _, bind in (kernel for group in kernels for kernel in group):
         plans: dict[tuple[float, ...], float] = {}
@@ -100,10 +104,16 @@ def main() -> None:
         if len(plans) > 1:
             regrets.append(next(iter(plans.values())) / min(plans.values()))
     units, shares = library.units(), np.array(counts) / np.array(times)[:, None]
-    fitted, _ = scipy.optimize.nnls(shares, np.ones(len(times)))
+    present = np.array(list(units.values()))
+
+    def misses(logs: np.ndarray) -> np.ndarray:
+        """As ratios. A unit that the calls say little of stays near its present time."""
+        return np.concatenate([np.log(shares @ np.exp(logs)), logs - np.log(present)])
+
+    fitted = np.exp(scipy.optimize.least_squares(misses, np.log(present), loss="soft_l1").x)
     for name, time_of_unit in zip(units, fitted, strict=True):
         print(f"  UNIT({name}, {time_of_unit:.2g})")
-    for title, constants in [("present", list(units.values())), ("fitted", fitted)]:
+    for title, constants in [("present", present), ("fitted", fitted)]:
         low, middle, high = np.percentile(shares @ constants, [5, 50, 95])
         print(f"The {title} estimate is {middle:.2f} of the time ({low:.2f} to {high:.2f} for 90%)")
     print(

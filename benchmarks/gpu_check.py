@@ -6,6 +6,7 @@ kernels, on small sizes, which tests this script and says nothing of speed.
 
 import argparse
 import dataclasses
+import functools
 import itertools
 import statistics
 import subprocess
@@ -17,7 +18,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks import rows, torch_peers
+from benchmarks import local_peers, local_rows, rows, torch_peers
 from tests.support import cases, harness, kernel_checks
 
 # Far more than any L2 cache holds.
@@ -39,7 +40,9 @@ def check_against_reference(library: harness.Library, host: bool, count: int) ->
     for name, unaligned in itertools.product(["cuda", "cuda64"], [False, True]):
         backend = kernel_checks.Backend(library, name, unaligned=unaligned, memory=memory)
         for op in harness.OPS:
-            some = cases.recorded_cases(op)[:count] + kernel_checks.drawn_cases(op, count, unaligned)
+            some = cases.recorded_cases(op)[:count] + kernel_checks.drawn_cases(
+                op, count, unaligned
+            )
             kernel_checks.check_all(backend, some)
             checked += len(some)
         kinds = [kernel_checks.FLOATS, ["uniform", "gaussian"], ["nearest", "bilinear"]]
@@ -155,8 +158,28 @@ def time_rows(library: harness.Library, host: bool, calls: list[rows.Call]) -> N
     )
 
 
+def time_local_rows(library: harness.Library, host: bool) -> None:
+    """Forward, beside shifted slices under torch.compile."""
+    device = "cpu" if host else "cuda"
+    print("| row | ours, ms | lead over PyTorch |\n|---|--:|--:|")
+    for row in local_rows.STANDARD:
+        call = dataclasses.replace(row, **{"batch": 1, "size": (9, 8)} if host else {"batch": 64})
+        x, other = (whole_numbers(s, "float32", device) for s in (call.image, call.other))
+        y = torch.empty(call.result, device=device)
+        values, weights = (other, y) if call.correlates else (y, other)
+        addresses = [t if t is None else t.data_ptr() for t in (x, values, weights, None, None, y)]
+        geometry = harness.describe("local_filter", call.image, None, call.keywords())
+        direction = harness.SECOND_GRAD if call.correlates else harness.FORWARD
+        ours = library.bind("cuda", geometry, direction, "float32", addresses)
+        form = local_peers.in_torch(call)
+        peer = functools.partial(form if host else torch.compile(form), x, other)
+        own = seconds(ours, host)
+        assert torch.equal(y, peer()), call
+        print(f"| {call.name} | {own * 1e3:.3f} | {seconds(peer, host) / own:.2f} |", flush=True)
+
+
 def main() -> None:
-    steps = ["reference", "huge", "sanitizer", "standard", "random"]
+    steps = ["reference", "huge", "sanitizer", "standard", "random", "local"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library")
     parser.add_argument("--host", action="store_true")
@@ -178,6 +201,8 @@ def main() -> None:
         time_rows(library, flags.host, rows.STANDARD + halves)
     if "random" in flags.steps:
         time_rows(library, flags.host, rows.random_calls(5 if flags.host else 30, seed=0))
+    if "local" in flags.steps:
+        time_local_rows(library, flags.host)
 
 
 if __name__ == "__main__":

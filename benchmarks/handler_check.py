@@ -47,10 +47,16 @@ def both_ways(case: cases.Case, x: Any, dy: Any) -> tuple[Any, Any]:
         window = dict(zip(("ksizes", "strides", "dilations", "pads"), lists, strict=False))
         patches = functools.partial(forward, **window, same=bool(lists[4][0]))
         plain = {"weighted": False, "mean": False, "allow_empty": False}
-        return patches("Im2Col", dy.shape, x), patches(
+        return patches("Im2Col", dy.shape, x, shares=False), patches(
             "Fold", x.shape, dy, output_size=size, **plain
         )
     (positions,) = case.second.values()
+    if case.op == "local_filter":
+        names = "ksizes", "strides", "dilations", "pads", "same", "upsample"
+        window = dict(zip(names, lists, strict=False)) | {"same": bool(lists[4][0])}
+        local = functools.partial(forward, **window, inside=bool(lists[6][0]), groups=lists[6][1])
+        y = local("LocalFilter", dy.shape, x, positions)
+        return y, local("LocalSpread", x.shape, dy, positions, image_size=size)
     if case.op == "extract_crops":
         crops, constant = (
             functools.partial(forward, indexed=False),
@@ -69,7 +75,7 @@ def check_values(count: int) -> None:
         case
         for op in harness.OPS
         for case in cases.random_cases(op, count, side=30)
-        if op != "fold" and (op != "resize_nearest" or len(case.shape) > 3)
+        if op != "fold" and (op not in ("resize_nearest", "local_filter") or len(case.shape) > 3)
     ]
     for case in batches:
         x = cases.small_values(case.shape, "float32")

@@ -33,7 +33,9 @@ def ours(call: Call) -> Form:
 
 def inputs_of(call: Call) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
-    return [np.float32(rng.integers(-2, 3, s, np.int8)) for s in (call.image, call.other, call.result)]
+    return [
+        np.float32(rng.integers(-2, 3, s, np.int8)) for s in (call.image, call.other, call.result)
+    ]
 
 
 def in_torch(call: Call, trains: bool) -> Run:
@@ -51,7 +53,9 @@ def prepare(call: Call, way: str, trains: bool) -> Run:
     """A function that gives the result and, if it trains, both gradients."""
     if way == "torch.compile":
         return in_torch(call, trains)
-    form = {"XLA": local_peers.in_tensorflow, "columns": local_peers.by_columns}.get(way, ours)(call)
+    form = {"XLA": local_peers.in_tensorflow, "columns": local_peers.by_columns}.get(way, ours)(
+        call
+    )
 
     def step(x: tf.Tensor, other: tf.Tensor, dy: tf.Tensor) -> list[tf.Tensor]:
         if not trains:
@@ -84,7 +88,8 @@ def measure(call: Call) -> list[dict[str, float]]:
 def peak_products() -> float:
     """Multiply-adds of float32 per second on all cores, from a loop that does nothing else."""
     subprocess.run(["make", "-s", "build/peak_products"], check=True)
-    return timing.CORES * float(subprocess.check_output(["build/peak_products"]))
+    loops = [subprocess.Popen("build/peak_products", stdout=subprocess.PIPE) for _ in range(timing.CORES)]
+    return sum(float(loop.communicate()[0]) for loop in loops)
 
 
 def compare_speed(calls: list[Call]) -> None:
@@ -104,7 +109,9 @@ def compare_speed(calls: list[Call]) -> None:
                 flush=True,
             )
     for title, some in [("All rows", leads), ("Forward", leads[::2]), ("Training", leads[1::2])]:
-        print(f"{title}: {rows.geometric_mean(some):.1f} times the fastest peer, lowest {min(some):.2f}")
+        print(
+            f"{title}: {rows.geometric_mean(some):.1f} times the fastest peer, lowest {min(some):.2f}"
+        )
 
 
 def peak_of_training(job: tuple[Call, str]) -> float:
@@ -123,18 +130,24 @@ def growth(call: Call) -> float:
 def compare_memory(calls: list[Call]) -> None:
     ways = ("ours", "portable", *PEERS)
     with memory.returning_pages():
-        peaks = [list(timing.in_fresh_processes(peak_of_training, [(c, w) for w in ways])) for c in calls]
+        peaks = [
+            list(timing.in_fresh_processes(peak_of_training, [(c, w) for w in ways])) for c in calls
+        ]
     timing.keep_pages()
     print(f"{timing.machine()}; the peak MB of a training step, its three results included\n")
     print(f"| row | results | {' | '.join(ways)} | ten times the pixels |\n|---|{'--:|' * 7}")
-    for call, own, times in zip(calls, peaks, timing.in_fresh_processes(growth, calls), strict=True):
+    for call, own, times in zip(
+        calls, peaks, timing.in_fresh_processes(growth, calls), strict=True
+    ):
         results = sum(map(math.prod, (call.image, call.values, call.weights))) * 4 / 2**20
         print(f"| {call.name} | {' | '.join(f'{n:.0f}' for n in (results, *own))} | {times:.1f} |")
 
 
 def main(_: list[str]) -> None:
     calls = local_rows.drawn(_RANDOM.value, _SEED.value) if _RANDOM.value else local_rows.STANDARD
-    (compare_memory if _MEMORY.value else compare_speed)([c for c in calls if _MATCH.value in c.name])
+    (compare_memory if _MEMORY.value else compare_speed)(
+        [c for c in calls if _MATCH.value in c.name]
+    )
 
 
 if __name__ == "__main__":

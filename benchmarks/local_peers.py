@@ -27,7 +27,9 @@ def _shifted_slices(call: Call, library: Any, pad: Form, total: Form, split: For
 
     def slices(x: Any) -> Iterator[Any]:
         x = pad(x, call.kernel // 2 * call.dilation)
-        for i, j in itertools.product(range(0, call.kernel * call.dilation, call.dilation), repeat=2):
+        for i, j in itertools.product(
+            range(0, call.kernel * call.dilation, call.dilation), repeat=2
+        ):
             rows, columns = slice(i, i + height), slice(j, j + width)
             y = x[:, rows, columns] if call.channels_last else x[:, :, rows, columns]
             yield library.reshape(y, _grouped(call, coarse=True))
@@ -60,7 +62,9 @@ def in_tensorflow(call: Call) -> Form:
         widths = [[n, n], [n, n], [0, 0]] if call.channels_last else [[0, 0], [n, n], [n, n]]
         return tf.pad(x, [[0, 0], *widths])
 
-    return _shifted_slices(call, tf, pad, tf.reduce_sum, lambda x, axis: tf.split(x, call.kernel**2, axis))
+    return _shifted_slices(
+        call, tf, pad, tf.reduce_sum, lambda x, axis: tf.split(x, call.kernel**2, axis)
+    )
 
 
 def by_columns(call: Call) -> Form:
@@ -81,7 +85,9 @@ def by_columns(call: Call) -> Form:
 
     def form(x: Any, other: Any) -> Any:
         y = tf_imgops.unfold(x, call.kernel, call.dilation, "same", data_format=layout)
-        y = tf.einsum(f"{given},{columns}->{made}", tf.reshape(other, shape), tf.reshape(y, columns_shape))
+        y = tf.einsum(
+            f"{given},{columns}->{made}", tf.reshape(other, shape), tf.reshape(y, columns_shape)
+        )
         return tf.reshape(y, call.result)
 
     return form

@@ -24,7 +24,9 @@ class Call:
 
     def _shape(self, factor: int, channels: int) -> tuple[int, ...]:
         sides = [n * factor for n in self.size]
-        return (self.batch, *sides, channels) if self.channels_last else (self.batch, channels, *sides)
+        return (
+            (self.batch, *sides, channels) if self.channels_last else (self.batch, channels, *sides)
+        )
 
     @property
     def image(self) -> tuple[int, ...]:

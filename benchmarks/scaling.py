@@ -1,19 +1,12 @@
 """Measures how time grows with ten times the batch, and the memory that a call takes."""
 
 import concurrent.futures
-import os
-import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
-from benchmarks import cpu, rows, tensorflow_peers, timing
-
-
-def kilobytes(field: str) -> int:
-    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+from benchmarks import cpu, memory, rows, tensorflow_peers, timing
 
 
 def copy_into_new(source: np.ndarray, size: int) -> np.ndarray:
@@ -39,10 +32,8 @@ def measure(call: rows.Call) -> Iterator[tuple[float, float, float]]:
         source, target = (
             np.asarray(x).ravel().view(np.uint8) for x in ((dy, image) if adjoint else (image, dy))
         )
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before = kilobytes("VmRSS")
         ours()
-        extra = (kilobytes("VmHWM") - before) * 1024 - len(target)
+        extra = max(memory.peak_megabytes(ours)[1] * 2**20 - len(target), 0)
         copy = lambda: copy_into_new(source, len(target))  # noqa: B023, E731
         times = timing.compare({"ours": ours, "copy": copy}, seconds=0.3)
         yield times["ours"], times["copy"], extra / (len(source) + len(target))
@@ -57,14 +48,13 @@ def report(call: rows.Call) -> list[tuple[str, float, float, float]]:
 
 
 def main() -> None:
-    # With oneDNN, TensorFlow keeps freed tensors, which would hide both page faults and peaks.
-    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
     print(
         f"{timing.machine()}\n\n| row | our growth | the copy's | extra memory |\n|---|--:|--:|--:|"
     )
-    table = [row for result in timing.in_fresh_processes(report, rows.STANDARD) for row in result]
-    for label, ours, copy, memory in table:
-        print(f"| {label} | {ours:.1f} | {copy:.1f} | {memory:.2%} |")
+    with memory.returning_pages():
+        table = [row for rest in timing.in_fresh_processes(report, rows.STANDARD) for row in rest]
+    for label, ours, copy, extra in table:
+        print(f"| {label} | {ours:.1f} | {copy:.1f} | {extra:.2%} |")
     # A median, since one stalled page fault would sway a mean.
     ours, copy = np.median([row[1:3] for row in table], axis=0)
     print(f"\nMedian growth: {ours:.1f}, and {copy:.1f} for the copy")

@@ -140,6 +140,22 @@ def backward(function: Peer, x: tf.Tensor, dy: tf.Tensor) -> Callable[[], tf.Ten
     return lambda: tf.convert_to_tensor(tape.gradient(y, x, dy))
 
 
+def in_a_graph(
+    function: Peer, x: tf.Tensor, dy: tf.Tensor | None, calls: int = 1
+) -> Callable[[], tf.Tensor]:
+    """So many calls in turn. Given `dy` they are of the gradient, and the forward pass is pruned."""
+
+    def chain(x: tf.Tensor, dy: tf.Tensor | None) -> tf.Tensor:
+        latest: list[tf.Tensor] = []
+        for _ in range(calls):
+            with tf.control_dependencies(latest):
+                latest = [function(x) if dy is None else backward(function, x, dy)()]
+        return latest[0]
+
+    traced = tf.function(chain, autograph=False).get_concrete_function(x, dy)
+    return lambda: traced(x, dy)
+
+
 def compiled(
     function: Peer, x: tf.Tensor, dy: tf.Tensor | None, traced_first: bool = False
 ) -> Callable[[], tf.Tensor]:

@@ -5,16 +5,18 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 import tf_imgops
-from benchmarks import scaling, timing
+from benchmarks import memory, timing
 
 WAYS = ("MONAI", "eager", "SavedModel")
+# With these, the best of 16 classes is the sixteenth of [0, 1) that a pixel lies in.
+SLOPES = np.arange(16, dtype=np.float32).reshape(16, 1, 1)
+OFFSETS = -SLOPES * (SLOPES + 1) / 32
 
 
 class Job(NamedTuple):
@@ -25,27 +27,40 @@ class Job(NamedTuple):
     classes: int
     overlap: float
     way: str = ""
+    labels: bool = False
 
     def prepare(self) -> tuple[Any, Callable[[], Any]]:
         """The input, made in place so that no allocator holds a spare copy, and the call."""
         shape = (1, 1, *self.size)
-        if self.way == "MONAI":
+        if self.way.startswith("MONAI"):
             import torch
             from monai.inferers import sliding_window_inference as infer
 
             def peer(tiles: Any) -> Any:
+                if self.labels:
+                    return tiles * torch.from_numpy(SLOPES) + torch.from_numpy(OFFSETS)
                 return torch.cat([tiles] * self.classes, 1) if self.classes > 1 else tiles
 
             image = torch.rand(shape)
-            return image, lambda: infer(image, self.tile, 4, peer, self.overlap, "gaussian")
+            buffered = {"buffer_steps": 1, "buffer_dim": 0} if "buffer_steps" in self.way else {}
+
+            def run() -> Any:
+                y = infer(image, self.tile, 4, peer, self.overlap, "gaussian", **buffered)
+                # PyTorch's argmax over an outer axis is several times slower than its max.
+                return y.max(1, keepdim=True).indices.to(torch.uint8) if self.labels else y
+
+            return image, run
 
         def model(tiles: tf.Tensor) -> tf.Tensor:
+            if self.labels:
+                return tiles * SLOPES + OFFSETS
             return tf.concat([tiles] * self.classes, 1) if self.classes > 1 else tiles
 
         tensor = tf.raw_ops.RandomUniform(shape=shape, dtype=tf.float32)
 
         def serve(x: tf.Tensor) -> tf.Tensor:
-            return tf_imgops.map_tiles(model, x, self.tile, self.overlap, data_format="NCHW")
+            options = {"finish": "argmax" if self.labels else None, "data_format": "NCHW"}
+            return tf_imgops.map_tiles(model, x, self.tile, self.overlap, **options)
 
         if self.way == "eager":
             return tensor, lambda: serve(tensor)
@@ -62,20 +77,31 @@ def measure(job: Job) -> tuple[float, float]:
     """The median time, and the peak of the memory that the first call adds, in MB."""
     job._replace(size=(job.tile * 2,) * len(job.size)).prepare()[1]()
     image, run = job.prepare()
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = scaling.kilobytes("VmRSS")
-    result = run()
-    memory = (scaling.kilobytes("VmHWM") - before) / 1024
-    np.testing.assert_allclose(np.asarray(result)[0, -1, ::7], np.asarray(image)[0, 0, ::7], 1e-4)
-    del result
-    times = []
-    for _ in range(3):
+    result, peak = memory.peak_megabytes(run)
+    found, pixels = np.asarray(result)[0, -1, ::7], np.asarray(image)[0, 0, ::7]
+    if job.labels:  # where two classes tie, rounding decides
+        assert np.abs(found + 0.5 - 16 * pixels).max() < 0.5001
+    else:
+        np.testing.assert_allclose(found, pixels, 1e-4)
+    del result, found
+    times, large = [], math.prod(job.size) * job.classes > 1e8
+    for _ in range(0 if large else 3):
         run()
-    for _ in range(9 if math.prod(job.size) < 1e8 else 3):
+    for _ in range(3 if large else 15):
         started = time.perf_counter()
         run()
         times.append(time.perf_counter() - started)
-    return statistics.median(times), memory
+    return statistics.median(times), peak
+
+
+def compare(jobs: list[Job], ways: tuple[str, ...]) -> None:
+    print(f"\n| size | overlap | {' | '.join(ways)} | leads |\n|---|{'--:|' * (len(ways) + 2)}")
+    for job in jobs:
+        results = list(timing.in_fresh_processes(measure, [job._replace(way=way) for way in ways]))
+        cells = " | ".join(f"{seconds * 1e3:.0f} ({peak:.0f})" for seconds, peak in results)
+        best = min(seconds for seconds, _ in results[:-2])
+        leads = ", ".join(f"{best / seconds:.1f}" for seconds, _ in results[-2:])
+        print(f"| {'x'.join(map(str, job.size))} | {job.overlap} | {cells} | {leads} |", flush=True)
 
 
 def main() -> None:
@@ -85,13 +111,10 @@ def main() -> None:
         for overlap in (0.25, 0.5)
     ]
     jobs.append(jobs[0]._replace(size=(40960, 4096)))
-    print(f"{timing.machine()}; ms, and in brackets the peak MB beyond the input\n")
-    print(f"| size | overlap | {' | '.join(WAYS)} | leads |\n|---|--:|--:|--:|--:|--:|")
-    for job in jobs:
-        results = list(timing.in_fresh_processes(measure, [job._replace(way=way) for way in WAYS]))
-        cells = " | ".join(f"{seconds * 1e3:.0f} ({memory:.0f})" for seconds, memory in results)
-        leads = ", ".join(f"{results[0][0] / seconds:.1f}" for seconds, _ in results[1:])
-        print(f"| {'x'.join(map(str, job.size))} | {job.overlap} | {cells} | {leads} |", flush=True)
+    print(f"{timing.machine()}; ms, and in brackets the peak MB beyond the input")
+    compare(jobs, WAYS)
+    labels = Job((8192, 8192), 256, 16, 0.25, labels=True)
+    compare([labels], (WAYS[0], "MONAI with buffer_steps", *WAYS[1:]))
 
 
 if __name__ == "__main__":

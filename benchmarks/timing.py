@@ -7,6 +7,7 @@ import platform
 import re
 import statistics
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from multiprocessing import forkserver
 from pathlib import Path
@@ -21,6 +22,7 @@ ROUNDS = 5
 # A heap takes about six calls before it reuses an aligned block.
 WARM_UP_CALLS = 8
 _pool = concurrent.futures.ThreadPoolExecutor(CORES)
+_server_environment: dict[str, str] = {}
 
 
 def keep_pages() -> None:
@@ -51,6 +53,12 @@ def compare(runs: dict[str, Callable[[], Any]], seconds: float = 0.2) -> dict[st
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
+def least_of(run: Callable[[], Any], calls: int) -> float:
+    """For calls that are too long to take turns, after one that is not timed."""
+    run()
+    return min(timeit.repeat(run, number=1, repeat=calls))
+
+
 def plain_copy(size: int, cores: int = CORES) -> Callable[[], None]:
     """Copies `size` bytes between buffers that are already mapped."""
     sources, targets = (np.array_split(np.ones(size, np.uint8), cores) for _ in range(2))
@@ -70,7 +78,10 @@ def in_fresh_processes(function: Callable[[T], R], items: list[T]) -> Iterator[R
     the process did before, and changes a peer's time tenfold."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tensorflow", "torch", "tf_imgops"])
-    forkserver._forkserver._stop()  # type: ignore[attr-defined]  # it has an earlier environment
+    if _server_environment != dict(os.environ):  # which malloc and TensorFlow read as they start
+        forkserver._forkserver._stop()  # type: ignore[attr-defined]
+        _server_environment.clear()
+        _server_environment.update(os.environ)
     for item in items:
         with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
             result = pool.submit(function, item).result()

@@ -1,6 +1,8 @@
-"""Times a training step of two models, on our layers and on stock ops, with the same weights."""
+"""Times a training step of four models, on our layers and on stock ops, with the same weights."""
 
 import functools
+import runpy
+import sys
 from collections.abc import Callable
 
 import keras
@@ -9,7 +11,9 @@ import tensorflow as tf
 from keras import layers
 
 import tf_imgops
-from benchmarks import timing
+from benchmarks import local_peers, local_rows, timing
+
+BATCH = 8
 
 
 def style_network(ours: bool) -> keras.Model:
@@ -66,23 +70,59 @@ def patch_denoiser(ours: bool) -> keras.Model:
     return keras.Model(image, layers.Lambda(lambda x: overlap_add(x) / cover)(x))
 
 
+def shifted_slices(correlates: bool, kernel: int, **options: int) -> layers.Layer:
+    """In place of LocalCorrelation or LocalFilter."""
+
+    def call(inputs: list[tf.Tensor]) -> tf.Tensor:
+        x, other = inputs[::-1] if correlates else inputs
+        row = local_rows.Call("", correlates, BATCH, x.shape[1:3], x.shape[3], kernel, **options)
+        return local_peers.in_tensorflow(row)(x, other)
+
+    return layers.Lambda(call)
+
+
+def local_layers(ours: bool) -> list[Callable[..., layers.Layer]]:
+    stock = [functools.partial(shifted_slices, correlates) for correlates in (True, False)]
+    return [tf_imgops.LocalCorrelation, tf_imgops.LocalFilter] if ours else stock
+
+
+def optical_flow(ours: bool) -> keras.Model:
+    build = runpy.run_path("examples/flow_model.py")["flow_model"]
+    return build((128, 128), *local_layers(ours), batch_size=BATCH)
+
+
+def attention_block(ours: bool) -> keras.Model:
+    """The first block of NAT (Hassani et al., 2023), with zeros for padding, as slices can have."""
+    correlation, weighted_sum = local_layers(ours)
+    tokens = keras.Input((56, 56, 64), BATCH)
+    x = layers.LayerNormalization()(tokens)
+    query, key, value = (layers.Dense(64)(x) for _ in range(3))
+    scores = correlation(7, groups=2)([query * 32**-0.5, key])
+    shares = keras.ops.reshape(keras.ops.softmax(keras.ops.reshape(scores, (-1, 49))), scores.shape)
+    x = tokens + layers.Dense(64)(weighted_sum(7, groups=2)([value, shares]))
+    hidden = layers.Dense(128, "relu")(layers.LayerNormalization()(x))
+    return keras.Model(tokens, x + layers.Dense(64)(hidden))
+
+
 def compare(build: Callable[[bool], keras.Model]) -> None:
-    x = tf.constant(np.random.default_rng(0).random((8, 128, 128, 3), np.float32))
-    weights, steps = build(True).get_weights(), {}
+    first, rng = build(True), np.random.default_rng(0)
+    x, y = (tf.constant(rng.random((BATCH, *s[1:]), np.float32)) for s in (first.input_shape, first.output_shape))
+    weights, steps = first.get_weights(), {}
     for ours in (True, False):
         for jit in (False, True):
             model = build(ours)
             model.set_weights(weights)
             model.compile(keras.optimizers.Adam(1e-4), "mse", jit_compile=jit)
-            steps[f"{ours} {jit}"] = functools.partial(model.train_on_batch, x, x)
+            steps[f"{ours} {jit}"] = functools.partial(model.train_on_batch, x, y)
     losses = [[step() for _ in range(2)] for step in steps.values()]
     np.testing.assert_allclose(losses, [losses[0]] * 4, rtol=2e-3)
-    times = timing.compare(dict(steps), seconds=6)
+    times = timing.compare(dict(steps), seconds=3)
     print(f"| {build.__name__} | {' | '.join(f'{time * 1e3:.1f}' for time in times.values())} |")
 
 
 if __name__ == "__main__":
-    print(f"{timing.machine()}; ms per step, batch of 8x128x128x3\n")
+    print(f"{timing.machine()}; ms per step, on a batch of {BATCH}\n")
     print("| model | ours | ours under XLA | stock | stock under XLA |\n|---|--:|--:|--:|--:|")
-    compare(style_network)
-    compare(patch_denoiser)
+    for build in (style_network, patch_denoiser, optical_flow, attention_block):
+        if build.__name__ in sys.argv or len(sys.argv) == 1:
+            compare(build)

@@ -18,20 +18,20 @@ def apply_layers(x: tf.Tensor) -> Pictures:
     """For each operator, its results by title. `x` is [1, 192, 192, 3]."""
     offsets = tf.constant([[[-0.5, -0.1], [0.9, 0.8]]])
     windows = tf_imgops.Glimpse((64, 64))([x, offsets])[0]
-    columns = tf_imgops.Im2Col(64, 32, data_format="NHWC")(x)
+    columns = tf_imgops.Im2Col(64, 32)(x)
     tiles = tf_imgops.pad_v3(tf.reshape(columns, [25, 64, 64, 3]), [3] * 4, 1.0, data_format="NHWC")
     sheet = tf_imgops.fold(tf.reshape(tiles, [25, -1]), 350, 70, stride=70, data_format="NHWC")
     summed, mean = (
-        tf_imgops.Fold(192, 64, stride=32, reduction=how, data_format="NHWC")(columns)[0]
+        tf_imgops.Fold(192, 64, stride=32, reduction=how)(columns)[0]
         for how in ("sum", "mean")
     )
-    small = tf_imgops.ResizeNearest((20, 28), data_format="NHWC")(x)
+    small = tf_imgops.ResizeNearest((20, 28))(x)
     return {
         "glimpse": {"Glimpse, inside": windows[0], "Glimpse, over the edge: noise": windows[1]},
         "im2col": {"Im2Col(64, strides=32): 25 columns": sheet},
         "fold": {"Fold, sum / 4": summed / 4, "Fold, mean": mean},
         "pad": {
-            f"PadV3, {mode}": tf_imgops.PadV3([48] * 4, mode, data_format="NHWC")(x)[0]
+            f"PadV3, {mode}": tf_imgops.PadV3([48] * 4, mode)(x)[0]
             for mode in ("reflect", "edge", "circular")
         },
         "resize": {"ResizeNearest((20, 28))": small[0]},
@@ -66,11 +66,11 @@ def draw_overview(x: tf.Tensor, pictures: Pictures) -> None:
 def upscaler() -> keras.Model:
     """Doubles a 16x16 crop, and returns one window of the result."""
     crop, offsets = keras.Input((16, 16, 3)), keras.Input((2,))
-    x = tf_imgops.PadV3([1] * 4, "reflect", data_format="NHWC")(crop)
+    x = tf_imgops.PadV3([1] * 4, "reflect")(crop)
     x = keras.layers.Conv2D(12, 3, activation="gelu")(x)
-    x = tf_imgops.ResizeNearest(scale=2, align_corners=False, data_format="NHWC")(x)
-    x = keras.layers.Reshape((-1, 16 * 12))(tf_imgops.Im2Col(4, 2, data_format="NHWC")(x))
-    x = tf_imgops.Fold(32, 4, stride=2, reduction="mean", data_format="NHWC")(
+    x = tf_imgops.ResizeNearest(scale=2, align_corners=False)(x)
+    x = keras.layers.Reshape((-1, 16 * 12))(tf_imgops.Im2Col(4, 2)(x))
+    x = tf_imgops.Fold(32, 4, stride=2, reduction="mean")(
         keras.layers.Dense(16 * 3)(x)
     )
     return keras.Model([crop, offsets], tf_imgops.Glimpse((16, 16))([x, offsets]))

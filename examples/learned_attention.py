@@ -52,7 +52,7 @@ def build(learns_where: bool) -> tuple[keras.Model, keras.Model]:
     canvas = keras.Input((CANVAS, CANVAS, 1))
     offsets = locate(canvas) if learns_where else ops.zeros_like(canvas[:, 0, :2, 0])
     look = tf_imgops.Glimpse(
-        (WINDOW, WINDOW), uniform_noise=False, noise="zero", interpolation="bilinear"
+        (WINDOW, WINDOW), noise="zero", interpolation="bilinear"
     )
     x = look([canvas, offsets])
     for filters in (16, 32):
@@ -74,7 +74,7 @@ def draw(model: keras.Model, locator: keras.Model, images: np.ndarray, labels: n
 
 
 def main(_: list[str]) -> None:
-    train, test = canvases("train", 500 if QUICK.value else 12_000), canvases("test", 2000)
+    train, test = canvases("train", 6000 if QUICK.value else 12_000), canvases("test", 2000)
     accuracy = {}
     for name in ("fixed", "learned"):
         print(f"Training with a {name} window")
@@ -82,7 +82,7 @@ def main(_: list[str]) -> None:
         model, locator = build(learns_where=name == "learned")
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         model.compile(keras.optimizers.Adam(2e-3), loss, metrics=["accuracy"])
-        model.fit(*train, batch_size=64, epochs=1 if QUICK.value else EPOCHS.value, verbose=2)
+        model.fit(*train, batch_size=64, epochs=2 if QUICK.value else EPOCHS.value, verbose=2)
         accuracy[name] = model.evaluate(*test, verbose=0)[1]
     print(f"Test accuracy: {accuracy['learned']:.1%} learned, {accuracy['fixed']:.1%} fixed")
     draw(model, locator, test[0][:10], test[1][:10])

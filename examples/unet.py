@@ -53,7 +53,7 @@ def batches(split: str) -> tf.data.Dataset:
 
 def block(x: keras.KerasTensor, filters: int) -> keras.KerasTensor:
     for _ in range(2):
-        x = tf_imgops.PadV3([1, 1, 1, 1], "reflect", data_format="NHWC")(x)
+        x = tf_imgops.PadV3([1, 1, 1, 1], "reflect")(x)
         x = layers.Conv2D(filters, 3, activation="relu", kernel_initializer="he_normal")(x)
     return x
 
@@ -67,7 +67,7 @@ def unet() -> keras.Model:
         x = layers.MaxPooling2D()(skips[-1])
     x = block(x, 64)
     for skip in reversed(skips):
-        x = tf_imgops.ResizeNearest(scale=2, align_corners=False, data_format="NHWC")(x)
+        x = tf_imgops.ResizeNearest(scale=2, align_corners=False)(x)
         x = block(layers.Concatenate()([x, skip]), skip.shape[-1])
     x = tf_imgops.PadTo()(x, like=image)
     return keras.Model(image, layers.Conv2D(11, 1, dtype="float32")(x))
@@ -87,13 +87,12 @@ def segment_a_canvas(model: keras.Model, rows: int, columns: int) -> list[np.nda
 
 def main(_: list[str]) -> None:
     keras.utils.set_random_seed(0)
-    keras.config.set_dtype_policy("mixed_bfloat16")
+    keras.config.set_dtype_policy("float32" if QUICK.value else "mixed_bfloat16")
     model = unet()
     # XLA would compile the model again for every size.
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(keras.optimizers.Adam(2e-3), loss, jit_compile=False)
-    train = batches("train").take(4 if QUICK.value else -1)
-    model.fit(train, epochs=1 if QUICK.value else EPOCHS.value, verbose=2, shuffle=False)
+    model.fit(batches("train"), epochs=1 if QUICK.value else EPOCHS.value, verbose=2, shuffle=False)
 
     test = [
         (x, y.numpy(), np.argmax(model(x), -1))

@@ -12,7 +12,7 @@ import tf_imgops
 from tests.support import cases, models, reference
 from tests.support.cases import Case
 from tests.support.processes import ROOT, run_python
-from tests.support.running import SAMPLES, function_of, op_types, over
+from tests.support.running import FIRST_SAMPLES, SAMPLES, function_of, op_types, over
 from tests.support.table import OFFSETS
 
 SERVE = """
@@ -157,8 +157,27 @@ def test_tiles_of_a_photograph_convert_with_an_unknown_batch(run, finish):
 def test_keras_own_export_to_onnx_gives_a_file_that_runs(tmp_path):
     model, x = tiled_model(), cases.small_values((2, 11, 13, 3), "float32")
     expected = model(x)
+    with pytest.raises(ValueError, match="opset_version=16"):
+        model.export(str(tmp_path / "model.onnx"), format="onnx", verbose=False)
+    model.export(str(tmp_path / "model.onnx"), format="onnx", verbose=False, opset_version=16)
+    np.testing.assert_allclose(run_file(tmp_path / "model.onnx", {"image": x}), expected, atol=1e-5)
+
+
+@over("case", [case for case in FIRST_SAMPLES if "fn" not in case.arguments])
+def test_keras_own_export_takes_the_other_operators_as_it_is(case, tmp_path):
+    x = cases.small_values(case.shape, "float32")
+    image = keras.Input(batch_shape=case.shape, name="image")
+    model = keras.Model(image, function_of(case)(image))
+    expected = model(x)
     model.export(str(tmp_path / "model.onnx"), format="onnx", verbose=False)
     np.testing.assert_allclose(run_file(tmp_path / "model.onnx", {"image": x}), expected, atol=1e-5)
+
+
+def test_a_photograph_converts_in_bytes(run):
+    image = keras.Input((5, 6, 3), dtype="uint8", name="image")
+    y = tf_imgops.ResizeNearest((7, 9))(tf_imgops.PadV3([1, 2, 2, 1], ["constant", "edge"])(image))
+    model, x = keras.Model(image, tf_imgops.Unfold(2, padding=1)(y)), cases.small_values((2, 5, 6, 3), "uint8")
+    np.testing.assert_array_equal(run(model, {"image": x}), model(x), strict=True)
 
 
 @pytest.mark.skipif(not cases.FULL, reason="each of its layers converts above")

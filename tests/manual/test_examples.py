@@ -2,9 +2,10 @@
 
 import re
 
+import numpy as np
 import pytest
 
-from tests.support.processes import run_python
+from tests.support.processes import LOOPBACK, run_python
 
 pytest.importorskip("skimage")
 from PIL import Image
@@ -12,24 +13,23 @@ from PIL import Image
 
 def run_example(name, folder, *flags):
     output = run_python(f"examples/{name}.py", "--quick", "--out", folder, *flags).stdout
-    for path in re.findall(r"Wrote (.*)", output):
+    pictures = re.findall(r"Wrote (.*)", output)
+    assert pictures
+    for path in pictures:
         assert len(Image.open(path).convert("RGB").getcolors(1 << 24)) > 50
     return output
 
 
+def numbers(start, output):
+    (line,) = re.findall(f"{start}(.*)", output)
+    return [float(number) for number in re.findall(r"\d+\.\d+(?:e.\d+)?", line)]
+
+
 def test_demo(tmp_path):
-    first, last = map(
-        float, re.findall(r"Loss: (\S+) .*, (\S+) in", run_example("demo", tmp_path))[0]
-    )
+    first, last = numbers("Loss:", run_example("demo", tmp_path))
     assert last < first / 2
-    assert {path.stem for path in tmp_path.iterdir()} == {
-        "glimpse",
-        "im2col",
-        "fold",
-        "pad",
-        "resize",
-        "operators",
-    }
+    names = {"glimpse", "im2col", "fold", "pad", "resize", "operators"}
+    assert {path.stem for path in tmp_path.iterdir()} == names
 
 
 @pytest.mark.parametrize("size", [None, (5, 3), (97, 260)])
@@ -38,26 +38,44 @@ def test_tiles_leave_no_seams(size, tmp_path):
     if size:
         Image.effect_noise(size, 60).save(tmp_path / "grey.png")
         flags = ["--image", tmp_path / "grey.png"]
-    output = run_example("tiled_inference", tmp_path, *flags)
-    assert float(re.findall(r"without tiles: (\S+)", output)[0]) < 1e-5
+    assert numbers("without tiles:", run_example("tiled_inference", tmp_path, *flags))[0] < 1e-5
 
 
-def test_learned_attention(tmp_path):
-    assert "Test accuracy" in run_example("learned_attention", tmp_path)
-    assert (tmp_path / "learned_attention.png").exists()
+def test_a_learned_window_beats_a_fixed_one(tmp_path):
+    learned, fixed = numbers("Test accuracy:", run_example("learned_attention", tmp_path))
+    assert learned > fixed + 15
 
 
-def test_unet(tmp_path):
+def test_the_unet_learns_and_tiles_keep_that(tmp_path):
     output = run_example("unet", tmp_path)
-    assert "right digit" in output
-    assert "On a canvas of 160 x 240" in output
-    assert (tmp_path / "unet.png").exists()
+    assert numbers("on test pages:", output)[0] > 25 < numbers("in tiles:", output)[0]  # chance is 10
+
+
+def test_optical_flow_is_learned(tmp_path):
+    error, still = numbers("another photograph:", run_example("optical_flow", tmp_path))
+    assert error < still / 2
+
+
+def test_a_slide_has_the_same_labels_from_zarr_and_from_a_tiff_on_a_cluster(tmp_path):
+    distributed, tifffile, zarr = map(pytest.importorskip, ["distributed", "tifffile", "zarr"])
+    glass, nuclei, stain = numbers("classes:", run_example("slide", tmp_path / "own"))
+    assert 0.75 < glass < 0.9
+    assert min(nuclei, stain) > 0.03
+    slide = zarr.open(tmp_path / "own/slide.zarr")[:]
+    with tifffile.TiffWriter(tmp_path / "slide.tif") as file:
+        file.write(slide, tile=(256, 256), subifds=1)
+        file.write(slide[::5, ::5], tile=(256, 256), subfiletype=1)
+    with distributed.LocalCluster(n_workers=1, **LOOPBACK) as cluster:
+        files = "--slide", tmp_path / "slide.tif", "--model", tmp_path / "own/stains.keras"
+        run_example("slide", tmp_path / "tiff", *files, "--scheduler", cluster.scheduler_address)
+    own, from_tiff = (zarr.open(tmp_path / name / "labels.zarr")[:] for name in ("own", "tiff"))
+    np.testing.assert_array_equal(own, from_tiff)
 
 
 def test_the_gpu_check_runs_on_the_host():
     pytest.importorskip("torch")
-    output = run_python(
-        "-m", "benchmarks.gpu_check", "build/harness_host.so", "--host", "--cases", 8
-    ).stdout
+    flags = ["build/harness_host.so", "--host", "--cases", 8, "--steps", "reference", "random", "local"]
+    output = run_python("-m", "benchmarks.gpu_check", *flags).stdout
     assert "match the reference" in output
-    assert output.count("Geometric means") == 2
+    assert "Geometric means" in output
+    assert "CARAFE" in output

@@ -126,7 +126,7 @@ def lacks_a_gpu_kernel(op, inputs):
 def test_every_stock_op_that_the_check_runs_has_a_gpu_kernel():
     missing = set()
 
-    def note(op, inputs, attributes, outputs, **_):
+    def note(op, inputs, attributes, *_, **__):
         given = dict(zip(attributes[::2], attributes[1::2], strict=True))
         types = {name: getattr(value, "as_datatype_enum", value) for name, value in given.items()}
         if not op.startswith("Imgops>") and lacks_a_gpu_kernel(op, types):

@@ -16,6 +16,9 @@ from multiprocessing import forkserver
 from unittest import mock
 
 ROOT = pathlib.Path(__file__).parents[2]
+# For Dask's LocalCluster. Without a dashboard, the scheduler's health routes still listen there.
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None}
+LOOPBACK |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
 
 
 def _act_as_python(arguments, cwd, environment, folder):

@@ -11,6 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tf_imgops
+from tests.support.processes import LOOPBACK
 from tests.tiles.support import noise
 from tf_imgops._lazy import shipping
 
@@ -47,16 +48,8 @@ def test_a_cluster_gives_the_same_store_though_a_worker_is_killed(tmp_path):
     slide = zarr.create_array(tmp_path / "x.zarr", data=x, chunks=(20, 20, 3))
     options = {"tile_size": 12, "margin": 1, "batch_size": 1, "finish": "argmax"}
     expected = tf_imgops.map_tiles(net, x, **options)
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    local["scheduler_kwargs"]["dashboard_address"] = (
-        "127.0.0.1:0"  # its health routes listen anyway
-    )
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         distributed.Client(cluster),
     ):
         (tmp_path / "armed").touch()

@@ -242,7 +242,20 @@ def test_forward_mode_over_the_gradient_in_a_graph():
         return forward.jvp(gradient)
 
     np.testing.assert_allclose(hessian_times(x), 6 * x, 1e-4, 1e-5)
-    np.testing.assert_allclose(tf.function(hessian_times)(x), 6 * x, 1e-4, 1e-5)
+    with pytest.raises(ValueError, match="Nest two tapes"):
+        tf.function(hessian_times)(x)
+
+    @tf.function
+    def by_two_tapes(x):
+        with tf.GradientTape() as outer:
+            outer.watch(x)
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                y = tf_imgops.map_tiles(lambda t: t**3, x, 4)
+            gradient = tape.gradient(y, x)
+        return outer.gradient(gradient, x, direction)
+
+    np.testing.assert_allclose(by_two_tapes(x), 6 * x, 1e-4, 1e-5)
 
 
 def test_a_batch_that_depends_on_data_under_xla():

@@ -37,8 +37,8 @@ def _to_onnx(folder: Path) -> bytes:
     function = tf.function(call, autograph=False)
     model, _ = convert.from_function(function, list(specs.values()), opset=_ONNX_OPSET)
     try:  # tf2onnx only logs an op that it does not know, and leaves it in
-        onnx.checker.check_model(model)
-    except onnx.checker.ValidationError as error:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise ValueError(f"the model does not convert to ONNX; {_LIMITS}.\n{error}") from None
     return bytes(model.SerializeToString())
 

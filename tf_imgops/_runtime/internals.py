@@ -5,6 +5,7 @@ is cc/xla/lowering.cc.
 """
 
 import contextlib
+import importlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,7 +14,7 @@ import keras
 import tensorflow as tf
 from keras.src.backend.common import global_state
 from tensorflow.core.protobuf import saved_model_pb2
-from tensorflow.python.eager import context, record
+from tensorflow.python.eager import context, forwardprop_util, record
 from tensorflow.python.framework import tensor_util
 from tensorflow.python.saved_model import save_context
 
@@ -38,11 +39,13 @@ def tracing_for_export() -> bool:
     return save_context.in_save_context()
 
 
-def _callers() -> Iterator[tuple[str, str]]:
-    """The module and the name of each function that is running in this thread."""
-    frame: Any = sys._getframe(1)
-    while frame := frame.f_back:
-        yield frame.f_globals.get("__name__") or "", frame.f_code.co_name
+def _callers() -> dict[tuple[str, str], Any]:
+    """The frame of each function that is running in this thread, by its module and its name."""
+    frames, frame = {}, sys._getframe()
+    while frame.f_back:
+        frame = frame.f_back
+        frames[frame.f_globals.get("__name__") or "", frame.f_code.co_name] = frame
+    return frames
 
 
 def _tracing_for(*modules: str) -> bool:
@@ -53,6 +56,16 @@ def tracing_for_converter() -> bool:
     """Whether the graph is on its way to ONNX or LiteRT, neither of which knows our ops."""
     keras_own = "keras.src.export.onnx", "keras.src.export.litert"
     return _tracing_for(*keras_own, "tf2onnx.", "tensorflow.lite.", "tf_imgops._deploy.convert")
+
+
+def onnx_opset() -> int | None:
+    """What tf2onnx is converting to, if it is what traces."""
+    callers = _callers()
+    keras_own = callers.get(("keras.src.export.onnx", "export_onnx"))
+    if frame := keras_own or callers.get(("tf2onnx.convert", "from_function")):
+        given = frame.f_locals.get("opset_version" if keras_own else "opset")
+        return int(importlib.import_module("tf2onnx.utils").find_opset(given))
+    return None
 
 
 def tracing_for_input_pipeline() -> bool:
@@ -136,6 +149,12 @@ def add_to_own_rows(total: tf.Tensor, rows: tf.Tensor, terms: tf.Tensor) -> tf.T
 def may_be_differentiated(x: tf.Tensor) -> bool:
     """In reverse mode. Any graph may be, later."""
     return not tf.executing_eagerly() or record.should_record_backprop([x])
+
+
+def in_both_modes(tensors: list[tf.Tensor]) -> bool:
+    """Whether both a forward accumulator and a tape watch these."""
+    tangents = forwardprop_util.pack_tangents(tensors).tangents
+    return bool(tangents) and record.should_record_backprop(tensors)
 
 
 @contextlib.contextmanager

@@ -168,7 +168,11 @@ def _assertion(message: str, found: tf.Tensor) -> tf.Operation:
     # time it compiles, so this reshape stops it, and the error shows the node's name.
     name = re.sub(r"[^A-Za-z0-9]+", "_", message).strip("_")
     with tf.control_dependencies(asserts):
-        shape = tf.raw_ops.Cast(x=tf.raw_ops.Pack(values=[fine]), DstT=tf.int32)
+        # Of a size that depends on data, XLA tries the upper bound, and after a minus the lower.
+        # Only a fault at both counts.
+        flags = (tf.raw_ops.Pack(values=[flag]) for flag in (fine, found))
+        at_most, at_least = (tf.raw_ops.Cast(x=flag, DstT=tf.int32) for flag in flags)
+        shape = tf.maximum(at_most, 1 - at_least)
         return tf.raw_ops.Reshape(tensor=shape, shape=shape, name=name).op
 
 

@@ -72,11 +72,10 @@ def gather(x: tf.Tensor, axis: int, indices: Any) -> tf.Tensor:
     return tf.reshape(y, [*sizes.of_tensor(indices), *rest])
 
 
-def select(condition: tf.Tensor, x: tf.Tensor, otherwise: Any) -> tf.Tensor:
-    if x.dtype == tf.uint8 and internals.tracing_for_converter():  # LiteRT selects no bytes
-        wide = [tf.cast(value, tf.int32) for value in (x, otherwise)]
-        return tf.cast(tf.where(condition, *wide), tf.uint8)
-    return tf.where(condition, x, otherwise)
+def movable(x: tf.Tensor) -> tf.Tensor:
+    """LiteRT and ONNX Runtime have few kernels for narrow integers."""
+    narrow = x.dtype.is_integer and x.dtype.size < 4
+    return tf.cast(x, tf.int32) if narrow and internals.tracing_for_converter() else x
 
 
 def repeated(x: tf.Tensor, axis: int, copies: int, stack: bool = False) -> tf.Tensor:
@@ -124,6 +123,8 @@ def moved(
     `rebuild(dy)` gives the first input's shape and `move` anew. XLA also compiles the gradient of a
     branch that is not taken, and there every size that the forward pass computed is 0.
     """
+    if inputs[0].dtype.is_integer:
+        return tf.cast((forward or move)(*map(movable, inputs)), inputs[0].dtype)
     dtype = arguments.sum_dtype(inputs[0].dtype)
     rebuild = rebuild if internals.tracing_for_xla() else None
     if dtype == inputs[0].dtype and not (arguments.is_inexact(dtype) and (forward or rebuild)):

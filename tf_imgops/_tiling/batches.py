@@ -43,13 +43,19 @@ def loop(body: Callable[[Size, State], State], state: State, count: Size, most: 
         return index + 1, state
 
     count = tf.cast(count, tf.int32)
-    return tf.while_loop(
+    _, state = tf.while_loop(
         lambda index, _: index < count,
         step,
         (0, state),
         parallel_iterations=1,
         maximum_iterations=tf.cast(sizes.maximum(most, 1), tf.int32),
-    )[1]
+    )
+    if internals.in_both_modes(tf.nest.flatten(state)):
+        raise ValueError(
+            "in a graph map_tiles is a tf.while_loop, which TensorFlow cannot differentiate under "
+            "a ForwardAccumulator and a GradientTape at once. Nest two tapes, or call it eagerly."
+        )
+    return state
 
 
 class Batches:
@@ -84,7 +90,8 @@ class Batches:
         if tf.executing_eagerly():
             return self._run_eagerly(body, state, begin, end)
         count, bound = sizes.ceil_div(end - begin, self.size), sizes.ceil_div(most, self.size)
-        if sizes.is_static(begin, end) and (end - begin) % self.size == 0:
+        # With no tile at all, a batch that is added nowhere gives the result its gradient.
+        if sizes.is_static(begin, end) and end and (end - begin) % self.size == 0:
             return loop(self._full(body, begin), state, count, bound)
         if self._filling is not Filling.APART:
             filled = self._filling is not Filling.SHORT

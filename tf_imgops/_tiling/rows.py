@@ -140,9 +140,8 @@ class RowByRow:
         ]
 
         # Loaded from a SavedModel, a loop right inside another gives its variables no gradient.
-        nests = not internals.tracing_for_xla() and not (
-            sizes.is_static(bands.count) and bands.count < 2
-        )
+        plain = internals.tracing_for_xla() or internals.tracing_for_converter()
+        nests = not plain and not (sizes.is_static(bands.count) and bands.count < 2)
         add_band = tf.function(self._add_band, autograph=False) if nests else self._add_band
 
         def one_band(index: Size, carried: Any) -> Any:

@@ -24,7 +24,7 @@ class Source:
         images, *rest = sizes.of_tensor(x)
         sides, channels = (rest[:-1], rest[-1]) if last else (rest[1:], rest[0])
         self._sheet = blend.sheet(native, images, sides, channels, last)
-        self._size = options.tile_size or ()
+        self._size, self._dtype = options.tile_size or (), x.dtype
         self._constant = None
         if options.constant_value is not None:
             self._constant = arguments.fill_value("constant_value", options.constant_value, x.dtype)
@@ -50,7 +50,8 @@ class Source:
         """The values to hand on, and the tiles with their context."""
         corners = moved(corners, self._shift)
         if not arguments.is_inexact(values.dtype) or not internals.may_be_differentiated(values):
-            return values, self._sheet.cut(values, corners, self._size, self._constant)
+            tiles = self._sheet.cut(values, corners, self._size, self._constant)
+            return values, tiles if tiles.dtype is self._dtype else tf.cast(tiles, self._dtype)
         if tf.executing_eagerly() or internals.tracing_for_xla():
             return self._cut_and_hand_on(self._sheet, values, corners)
 

@@ -11,6 +11,10 @@ from tf_imgops._runtime import internals, sizes, stock
 from tf_imgops._runtime.sizes import Size
 
 
+# The first in which a scatter can add. With an earlier one, tf2onnx writes a file that does not load.
+_OPSET = 16
+
+
 class Sheet(geometry.Sheet):
     """An empty one still holds one value, for the gather to read and the scatter to write."""
 
@@ -29,10 +33,10 @@ class Sheet(geometry.Sheet):
 
     def pack(self, x: tf.Tensor) -> tf.Tensor:
         with stock.guarded(sizes.Geometry([], {}), x):
-            packed = tf.reshape(x, crops.list_shape(self._whole, self.last))
+            packed = tf.reshape(stock.movable(x), crops.list_shape(self._whole, self.last))
         for axis, n in enumerate(sizes.of_tensor(packed)):
             packed = stock.shifted(packed, axis, 0, sizes.maximum(n, 1))
-        return packed
+        return tf.reshape(packed, sizes.of_tensor(packed))  # so that LiteRT sees its width
 
     def unpack(self, packed: tf.Tensor) -> tf.Tensor:
         values = stock.take(tf.reshape(packed, [-1]), 0, 0, sizes.product(self._whole))
@@ -45,8 +49,8 @@ class Sheet(geometry.Sheet):
         with stock.guarded(self._rule(sizes.of_tensor(corners)[0], size), tf.zeros([])) as shape:
             size = shape[1:-1] if self.last else shape[2:]
             pixels, inside = crops.locate(self._whole, size, corners, self.last)
-            value = tf.zeros([], packed.dtype) if constant is None else constant
-            tiles = stock.select(inside, stock.gather(packed, 0, pixels), value)
+            value = tf.zeros([], packed.dtype) if constant is None else tf.cast(constant, packed.dtype)
+            tiles = tf.where(inside, stock.gather(packed, 0, pixels), value)
             if self.last and not (sizes.is_static(shape[-1]) and shape[-1]):
                 tiles = stock.take(tiles, len(shape), 0, shape[-1])
             return tf.reshape(tiles, shape)
@@ -60,6 +64,11 @@ class Sheet(geometry.Sheet):
         margins: Sequence[Size],
         own: bool = True,
     ) -> tf.Tensor:
+        if not tf.executing_eagerly() and (internals.onnx_opset() or _OPSET) < _OPSET:
+            raise ValueError(
+                f"map_tiles needs ONNX opset {_OPSET} or later. Pass opset_version={_OPSET} to "
+                "model.export, or call tf_imgops.export_portable with format='onnx'."
+            )
         corners, size = tf.convert_to_tensor(corners), sizes.of_tensor(weights)
         pixels, counts = crops.locate(self._whole, size, corners, self.last)
         if not sizes.is_static(*margins) or any(margins):

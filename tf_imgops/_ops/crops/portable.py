@@ -40,7 +40,7 @@ def indexed_crops(
         y = tf.reshape(y, list_shape(sizes.of_tensor(y), last))
         # An empty image needs one pixel for the gather to read.
         y = stock.shifted(y, 0, 0, sizes.maximum(sizes.of_tensor(y)[0], 1))
-        return stock.select(inside, stock.gather(y, 0, pixels), value)
+        return tf.where(inside, stock.gather(y, 0, pixels), value)
 
     return stock.moved(move, *([x, constant] if tf.is_tensor(constant) else [x]))
 

@@ -93,11 +93,13 @@ def _weighed(values: tf.Tensor, weight: tf.Tensor) -> tuple[tf.Tensor, Callable[
     """
 
     def gradient(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        by_weight = tf.reduce_sum(dy * tf.math.conj(values), [1, 2, 3], keepdims=True)
-        return _weighed(tf.convert_to_tensor(dy), weight), tf.math.real(by_weight)
+        dy = tf.convert_to_tensor(dy)
+        products = tf.math.real(tf.math.multiply_no_nan(tf.math.conj(values), dy))
+        return _weighed(dy, weight), tf.reduce_sum(products, [1, 2, 3], keepdims=True)
 
-    kept = tf.where(tf.equal(weight, 0), tf.zeros([], values.dtype), values)
-    return kept * tf.cast(weight, values.dtype), gradient
+    # Finite values stay in, for tf.vectorized_map, which drops a custom gradient.
+    counts = tf.not_equal(weight, 0) | (tf.abs(tf.stop_gradient(values)) < float("inf"))
+    return tf.where(counts, values, 0) * tf.cast(weight, values.dtype), gradient
 
 
 def _blend(patch: tf.Tensor, fractions: list[tf.Tensor], size: tuple[int, ...]) -> tf.Tensor:

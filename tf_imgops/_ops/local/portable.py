@@ -180,7 +180,9 @@ def _with_gradients(
     @tf.custom_gradient
     def call(*inputs: tf.Tensor) -> Any:
         wide = arguments.sum_dtype(inputs[0].dtype)
-        factors = [tf.cast(tf.stop_gradient(value), wide) for value in inputs[:2]]
+        # A graph keeps the plain way open, since tf.vectorized_map drops a custom gradient.
+        hidden = tf.stop_gradient if tf.executing_eagerly() else tf.identity
+        factors = [tf.cast(hidden(value), wide) for value in inputs[:2]]
         y = tf.cast(method(_Products(near, like(*inputs)), *factors), inputs[0].dtype)
         return y, lambda dy: gradients(tf.convert_to_tensor(dy), *inputs)
 
