@@ -9,7 +9,7 @@ CXX_FILES := $(wildcard cc/*/*.h cc/*/*.cc cc/*/*.cu cc/cpu/*/*.h cc/cpu/*/*.cc)
 # One architecture and its PTX run on every supported GPU, and compile much sooner.
 export TF_IMGOPS_CUDA_ARCHS ?= 75
 
-.PHONY: demo test test-huge test-arm test-packaging fuzz bench bench-gpu-traffic gpu-check handler-check early-cuda lint format test-programs
+.PHONY: demo test test-huge test-arm test-packaging fuzz bench bench-fit bench-gpu-traffic gpu-check handler-check early-cuda lint format test-programs
 
 demo: $(LIBRARY)
 	$(RUN) examples/demo.py $(ARGS)
@@ -30,7 +30,8 @@ test-packaging: $(LIBRARY) .venv/test.installed
 
 fuzz: $(LIBRARY) test-programs
 	build/fuzz_core 1500000 1
-	TF_ENABLE_ONEDNN_OPTS=0 MALLOC_PERTURB_=165 $(RUN) -m tests.ops.fuzz 100000 1
+	TF_ENABLE_ONEDNN_OPTS=0 $(RUN) -m tests.ops.fuzz 100000 1
+	TF_IMGOPS_FULL_TESTS=1 $(MAKE) test
 
 bench: $(LIBRARY) .venv/bench.installed
 	$(RUN) -m benchmarks.cpu $(ARGS)
@@ -39,8 +40,12 @@ bench-gpu-traffic: .venv/demo.installed
 	$(MAKE) -s -j$(JOBS) build/harness_host.so
 	$(RUN) -m benchmarks.gpu_traffic
 
+bench-fit: .venv/demo.installed
+	$(MAKE) -s -j$(JOBS) build/harness_host.so
+	$(RUN) -m benchmarks.fit $(ARGS)
+
 bench-%: $(LIBRARY) .venv/bench.installed
-	$(RUN) -m benchmarks.$* $(ARGS)
+	$(RUN) -m benchmarks.$(subst -,_,$*) $(ARGS)
 
 # Uses the Python on the path, with its NumPy, PyTorch and JAX, and installs nothing.
 gpu-check:

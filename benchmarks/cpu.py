@@ -78,7 +78,11 @@ def our_run(
         function, x, upstream = tensorflow_peers.our_fold(call), dy, None if adjoint else image
     if calls:
         return tensorflow_peers.in_a_graph(function, x, upstream, calls)
-    return (lambda: function(x)) if upstream is None else tensorflow_peers.backward(function, x, upstream)
+    return (
+        (lambda: function(x))
+        if upstream is None
+        else tensorflow_peers.backward(function, x, upstream)
+    )
 
 
 def negate(size: int) -> Callable[[], Any]:

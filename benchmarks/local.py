@@ -88,7 +88,9 @@ def measure(call: Call) -> list[dict[str, float]]:
 def peak_products() -> float:
     """Multiply-adds of float32 per second on all cores, from a loop that does nothing else."""
     subprocess.run(["make", "-s", "build/peak_products"], check=True)
-    loops = [subprocess.Popen("build/peak_products", stdout=subprocess.PIPE) for _ in range(timing.CORES)]
+    loops = [
+        subprocess.Popen("build/peak_products", stdout=subprocess.PIPE) for _ in range(timing.CORES)
+    ]
     return sum(float(loop.communicate()[0]) for loop in loops)
 
 

@@ -35,7 +35,9 @@ def write_slide(path: str, side: int) -> None:
         path, shape=(side, side, 3), dtype="uint8", chunks=(1024, 1024, 3), compressors=None
     )
     # No two colours of a pixel tie.
-    colours = (np.random.default_rng(0).integers(0, 64, (1024, side, 3)) * 4 + [0, 1, 2]).astype("B")
+    colours = (np.random.default_rng(0).integers(0, 64, (1024, side, 3)) * 4 + [0, 1, 2]).astype(
+        "B"
+    )
     for top in range(0, side, 1024):
         slide[top : top + 1024] = colours[: side - top]
 
@@ -100,7 +102,9 @@ def main(_: list[str]) -> None:
         ]
         print(f"{timing.machine()}; a side of {_SIDE.value}\n")
         print("| way | seconds | peak MB |\n|---|--:|--:|")
-        for job, (seconds, peak) in zip(jobs, timing.in_fresh_processes(measure, jobs), strict=True):
+        for job, (seconds, peak) in zip(
+            jobs, timing.in_fresh_processes(measure, jobs), strict=True
+        ):
             print(f"| {job.title} | {seconds:.1f} | {peak:.0f} |", flush=True)
 
 

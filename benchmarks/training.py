@@ -106,7 +106,10 @@ def attention_block(ours: bool) -> keras.Model:
 
 def compare(build: Callable[[bool], keras.Model]) -> None:
     first, rng = build(True), np.random.default_rng(0)
-    x, y = (tf.constant(rng.random((BATCH, *s[1:]), np.float32)) for s in (first.input_shape, first.output_shape))
+    x, y = (
+        tf.constant(rng.random((BATCH, *s[1:]), np.float32))
+        for s in (first.input_shape, first.output_shape)
+    )
     weights, steps = first.get_weights(), {}
     for ours in (True, False):
         for jit in (False, True):

@@ -22,8 +22,7 @@ def apply_layers(x: tf.Tensor) -> Pictures:
     tiles = tf_imgops.pad_v3(tf.reshape(columns, [25, 64, 64, 3]), [3] * 4, 1.0, data_format="NHWC")
     sheet = tf_imgops.fold(tf.reshape(tiles, [25, -1]), 350, 70, stride=70, data_format="NHWC")
     summed, mean = (
-        tf_imgops.Fold(192, 64, stride=32, reduction=how)(columns)[0]
-        for how in ("sum", "mean")
+        tf_imgops.Fold(192, 64, stride=32, reduction=how)(columns)[0] for how in ("sum", "mean")
     )
     small = tf_imgops.ResizeNearest((20, 28))(x)
     return {
@@ -70,9 +69,7 @@ def upscaler() -> keras.Model:
     x = keras.layers.Conv2D(12, 3, activation="gelu")(x)
     x = tf_imgops.ResizeNearest(scale=2, align_corners=False)(x)
     x = keras.layers.Reshape((-1, 16 * 12))(tf_imgops.Im2Col(4, 2)(x))
-    x = tf_imgops.Fold(32, 4, stride=2, reduction="mean")(
-        keras.layers.Dense(16 * 3)(x)
-    )
+    x = tf_imgops.Fold(32, 4, stride=2, reduction="mean")(keras.layers.Dense(16 * 3)(x))
     return keras.Model([crop, offsets], tf_imgops.Glimpse((16, 16))([x, offsets]))
 
 

@@ -16,7 +16,7 @@ import tf_imgops
 OUT = flags.DEFINE_string("out", "out", "The folder for the picture.")
 EPOCHS = flags.DEFINE_integer("epochs", 10, "Passes over the training canvases.", lower_bound=1)
 SEED = flags.DEFINE_integer("seed", 0, "Seeds the weights.")
-QUICK = flags.DEFINE_bool("quick", False, "Train only briefly.")
+QUICK = flags.DEFINE_bool("quick", False, "Train only briefly, without clutter.")
 CANVAS, DIGIT, WINDOW = 48, 16, 20
 
 
@@ -26,9 +26,10 @@ def canvases(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:
     digits = tf_imgops.resize_nearest(digits, (DIGIT, DIGIT), align_corners=False).numpy()
     rng = np.random.default_rng(0)
     chosen = rng.integers(len(digits), size=count)
+    clutter = 0 if QUICK.value else 5
     images = np.zeros((count, CANVAS, CANVAS), np.float32)
     for image, index in zip(images, chosen, strict=True):
-        scraps = [digits[i, 5:11, 5:11] for i in rng.integers(len(digits), size=5)]
+        scraps = [digits[i, 5:11, 5:11] for i in rng.integers(len(digits), size=clutter)]
         for piece in [*scraps, digits[index]]:
             y, x = rng.integers(CANVAS - len(piece) + 1, size=2)
             spot = image[y : y + len(piece), x : x + len(piece)]
@@ -51,9 +52,7 @@ def build(learns_where: bool) -> tuple[keras.Model, keras.Model]:
     """The classifier, and the part of it that chooses the offsets."""
     canvas = keras.Input((CANVAS, CANVAS, 1))
     offsets = locate(canvas) if learns_where else ops.zeros_like(canvas[:, 0, :2, 0])
-    look = tf_imgops.Glimpse(
-        (WINDOW, WINDOW), noise="zero", interpolation="bilinear"
-    )
+    look = tf_imgops.Glimpse((WINDOW, WINDOW), noise="zero", interpolation="bilinear")
     x = look([canvas, offsets])
     for filters in (16, 32):
         x = layers.MaxPooling2D()(layers.Conv2D(filters, 3, padding="same", activation="relu")(x))
@@ -74,7 +73,7 @@ def draw(model: keras.Model, locator: keras.Model, images: np.ndarray, labels: n
 
 
 def main(_: list[str]) -> None:
-    train, test = canvases("train", 6000 if QUICK.value else 12_000), canvases("test", 2000)
+    train, test = canvases("train", 3000 if QUICK.value else 12_000), canvases("test", 2000)
     accuracy = {}
     for name in ("fixed", "learned"):
         print(f"Training with a {name} window")
@@ -82,7 +81,7 @@ def main(_: list[str]) -> None:
         model, locator = build(learns_where=name == "learned")
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         model.compile(keras.optimizers.Adam(2e-3), loss, metrics=["accuracy"])
-        model.fit(*train, batch_size=64, epochs=2 if QUICK.value else EPOCHS.value, verbose=2)
+        model.fit(*train, batch_size=64, epochs=3 if QUICK.value else EPOCHS.value, verbose=2)
         accuracy[name] = model.evaluate(*test, verbose=0)[1]
     print(f"Test accuracy: {accuracy['learned']:.1%} learned, {accuracy['fixed']:.1%} fixed")
     draw(model, locator, test[0][:10], test[1][:10])

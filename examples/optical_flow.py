@@ -50,7 +50,9 @@ def main(_: list[str]) -> None:
     keras.utils.set_random_seed(0)
     model = flow_model()
     model.compile(keras.optimizers.Adam(3e-3), distance, jit_compile=False)
-    frames, flows = pairs(example_io.photograph(IMAGE.value, "astronaut"), 320 if QUICK.value else 2400, 48)
+    frames, flows = pairs(
+        example_io.photograph(IMAGE.value, "astronaut"), 320 if QUICK.value else 2400, 48
+    )
     model.fit(frames, flows, batch_size=8, epochs=2 if QUICK.value else 6, verbose=2)
 
     frames, flows = pairs(example_io.photograph(None, "chelsea"), 32, 128)

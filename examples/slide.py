@@ -54,7 +54,12 @@ def make_slide(path: pathlib.Path, side: int) -> pathlib.Path:
     photo = np.uint8(255 * example_io.photograph(None, "immunohistochemistry"))
     block = np.pad(photo, [(0, 512), (0, 512), (0, 0)], "symmetric")
     slide = zarr.create_array(
-        path, shape=(side, side, 3), dtype="uint8", chunks=block.shape, fill_value=245, overwrite=True
+        path,
+        shape=(side, side, 3),
+        dtype="uint8",
+        chunks=block.shape,
+        fill_value=245,
+        overwrite=True,
     )
     pieces = [(0.3, 0.3, 0.2), (0.7, 0.65, 0.15), (0.25, 0.75, 0.08)]
     for row, column in np.ndindex(slide.cdata_shape[:2]):

@@ -15,7 +15,7 @@ import tf_imgops
 
 OUT = flags.DEFINE_string("out", "out", "The folder for the picture.")
 EPOCHS = flags.DEFINE_integer("epochs", 10, "Epochs of 150 batches.", lower_bound=1)
-QUICK = flags.DEFINE_bool("quick", False, "Train only briefly.")
+QUICK = flags.DEFINE_bool("quick", False, "Train for one epoch, in float32.")
 
 
 def pages(split: str, count: int, rows: int = 2, columns: int = 3) -> tuple[np.ndarray, np.ndarray]:

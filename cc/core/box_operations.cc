@@ -128,10 +128,14 @@ std::vector<OperationKind> BoxOperations() {
   return {
       {IMGOPS_KIND(Glimpse, GlimpseSpec), {}, {"x", "offsets", "seed", "y"}},
       {IMGOPS_KIND(GlimpseGrad, GlimpseSpec), {"image_size"}, {"dy", "offsets", "dx"}},
-      {IMGOPS_KIND(GlimpseOffsetsGrad, GlimpseSpec), {}, {"x", "offsets", "seed", "dy", "d_offsets"}},
+      {IMGOPS_KIND(GlimpseOffsetsGrad, GlimpseSpec),
+       {},
+       {"x", "offsets", "seed", "dy", "d_offsets"}},
       {IMGOPS_KIND(Crops, CropSpec), {"size"}, {"x", "corners", "constant", "y"}},
       {IMGOPS_KIND(CropsGrad, CropSpec), {"image_size"}, {"dy", "corners", "dx"}},
-      {IMGOPS_KIND(AddCrops, TilingSpec), {"margin"}, {"total", "corners", "weights", "crops", "y"}},
+      {IMGOPS_KIND(AddCrops, TilingSpec),
+       {"margin"},
+       {"total", "corners", "weights", "crops", "y"}},
       {IMGOPS_KIND(DivideByCover, TilingSpec), {"margin"}, {"total", "corners", "weights", "y"}},
   };
 }

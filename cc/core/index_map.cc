@@ -75,7 +75,8 @@ IndexMap IndexMap::InPeriods() const {
   if (a.rule == AxisRule::kScaleRound || (a.rule == AxisRule::kScaleDown && !exact)) return *this;
   int64_t pieces = 1;
   for (const int64_t factor : {2, 3, 5, 7}) {
-    while (periods / pieces % factor == 0 && a.out / pieces / factor >= kMinPixels) pieces *= factor;
+    while (periods / pieces % factor == 0 && a.out / pieces / factor >= kMinPixels)
+      pieces *= factor;
   }
   std::vector<Axis> cut = axes;
   cut[0] = Axis::Scale(a.in / pieces, a.out / pieces, a.rule);

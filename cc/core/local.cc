@@ -8,8 +8,9 @@ Axis WindowsAlong(const LocalSpec& spec, size_t axis, int64_t size) {
   const int64_t taps = spec.windows.kernel[axis], dilation = spec.windows.dilations[axis];
   Require(spec.windows.strides[axis] == 1, "padding 'inside' needs strides of 1, got ",
           spec.windows.strides);
-  Require(size >= taps * dilation, "padding 'inside' needs kernel size * dilation = ",
-          taps * dilation, " pixels on spatial axis ", axis, ", got ", size);
+  Require(size >= taps * dilation,
+          "padding 'inside' needs kernel size * dilation = ", taps * dilation,
+          " pixels on spatial axis ", axis, ", got ", size);
   return Axis::Window(size, size, taps / 2 * dilation, taps, 1, dilation);
 }
 
@@ -57,8 +58,8 @@ Shape LocalSpec::ImageShape(const Shape& values, const std::optional<Shape>& siz
 LocalMap LocalSpec::Map(const Shape& image) const {
   const bool last = windows.channels_last;
   const Axis one = Axis::Identity(1);
-  LocalMap map{image[0], groups,          (last ? image.back() : image[1]) / groups, last,
-               inside,   {one, one, one}, {1, 1, 1}};
+  LocalMap map{image[0],        groups,   (last ? image.back() : image[1]) / groups, last, inside,
+               {one, one, one}, {1, 1, 1}};
   const int rank = windows.kernel.size();
   for (int i = 0, d = kLocalAxes - rank; i < rank; ++i, ++d) {
     map.windows[d] = WindowsAlong(*this, i, image[i + (last ? 1 : 2)]);

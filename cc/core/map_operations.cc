@@ -79,7 +79,8 @@ void Im2Col(const Im2ColSpec& spec, const Invocation& op) {
   const Shape image = op.shape(0);
   void* const columns = op.Output(spec.ColumnsShape(image));
   if (columns == nullptr) return;
-  if (spec.shares) return op.kernels().GatherShares(spec.Map(image), op.element(), op.Data(0), columns);
+  if (spec.shares)
+    return op.kernels().GatherShares(spec.Map(image), op.element(), op.Data(0), columns);
   op.kernels().Gather(spec.Map(image), op.element(), op.Data(0), nullptr, columns);
 }
 

@@ -25,18 +25,25 @@ IMGOPS_INLINE uint64_t NoiseKey(const int64_t* seed, int64_t stream) {
 // Of a scalar in a glimpse's plane.
 IMGOPS_INLINE uint64_t NoisePosition(uint64_t row, uint64_t column) { return (row << 33) + column; }
 
-// Draws only as many digits as T holds, since rounding could otherwise reach 1.
+// Along a row, in the 32 bits that a vector can multiply. The constants are from Wellons's search
+// for hash functions.
+IMGOPS_INLINE uint32_t MixColumn(uint64_t row_key, uint32_t column) {
+  uint32_t z = static_cast<uint32_t>(row_key) + column * 0x9e3779b9;
+  z = (z ^ z >> 16) * 0x21f0aaad + static_cast<uint32_t>(row_key >> 32);
+  z = (z ^ z >> 15) * 0x735a2d97;
+  return z ^ z >> 15;
+}
+
+// `row_key` is `Mix(key, row)`. It draws only the digits that T holds, or rounding could reach 1.
 template <class T>
-IMGOPS_INLINE Accumulator<T> UniformNoise(uint64_t bits) {
-  using Wide = Accumulator<T>;
-  using Digits = std::conditional_t<std::is_same_v<T, double>, int64_t, int32_t>;
-  constexpr int kDigits = std::is_same_v<T, BFloat16> ? 9
-                          : std::is_same_v<T, Half>   ? 12
-                          : std::is_same_v<T, float>  ? 25
-                                                      : 54;
-  constexpr int kBits = 8 * sizeof(Digits);
-  const Digits digits = static_cast<Digits>(bits >> (64 - kBits)) >> (kBits - kDigits);
-  return static_cast<Wide>(digits) / static_cast<Wide>(int64_t{1} << (kDigits - 1));
+IMGOPS_INLINE Accumulator<T> UniformNoise(uint64_t row_key, uint32_t column) {
+  if constexpr (std::is_same_v<T, double>) {
+    return (static_cast<int64_t>(Mix(row_key, column)) >> 10) * 0x1p-53;
+  } else {
+    constexpr int kDigits = std::is_same_v<T, BFloat16> ? 9 : std::is_same_v<T, Half> ? 12 : 25;
+    const int32_t digits = static_cast<int32_t>(MixColumn(row_key, column)) >> (32 - kDigits);
+    return static_cast<float>(digits) / (1 << (kDigits - 1));
+  }
 }
 
 // Box and Muller's transform.
@@ -54,7 +61,8 @@ IMGOPS_OUTLINE T GaussianNoise(uint64_t bits) {
 template <class T>
 IMGOPS_INLINE T DrawNoise(Noise noise, uint64_t key, uint64_t position) {
   if constexpr (!std::is_integral_v<T>) {
-    if (noise == Noise::kUniform) return Narrow<T>(UniformNoise<T>(Mix(key, position)));
+    if (noise == Noise::kUniform)
+      return Narrow<T>(UniformNoise<T>(Mix(key, position >> 33), position));
     if (noise == Noise::kGaussian) return GaussianNoise<T>(Mix(key, position));
   }
   return T{};

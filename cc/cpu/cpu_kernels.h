@@ -18,7 +18,8 @@ class CpuKernels final : public Kernels {
   void Sum(const IndexMap& map, Element element, const void* values, void* image) const override;
   void Blend(const IndexMap& map, Element element, const void* values, Blending blending,
              void* image) const override;
-  void GatherShares(const IndexMap& map, Element element, const void* image, void* out) const override;
+  void GatherShares(const IndexMap& map, Element element, const void* image,
+                    void* out) const override;
   void Glimpse(const GlimpseMap& map, Scalar scalar, const void* image, const float* offsets,
                const int64_t* seed, void* glimpses) const override;
   void GlimpseGrad(const GlimpseMap& map, Scalar scalar, const void* glimpses, const float* offsets,

@@ -1,7 +1,7 @@
 // The one estimate of a call's time, by which its plan and its threads are chosen.
 //
 // A kernel counts its work in the units below. `make bench-fit` times calls of every kind and
-// method, and prints this table anew. No result depends on it.
+// method, and prints this table anew. Only the rounding of the local kernels depends on it.
 #pragma once
 
 #include <array>
@@ -10,36 +10,42 @@ namespace imgops::cpu {
 
 // Each unit, and its nanoseconds on one core.
 // clang-format off
-#define IMGOPS_UNITS(UNIT)     \
-  UNIT(kByte, 0.04)            \
-  UNIT(kPlannedLink, 30)       \
-  UNIT(kRow, 4)                \
-  UNIT(kRun, 1.2)              \
-  UNIT(kVector, 0.3)           \
-  UNIT(kPartVector, 1.5)       \
-  UNIT(kAddedRun, 0.6)         \
-  UNIT(kAddedValue, 0.7)       \
-  UNIT(kShuffle, 0.4)          \
-  UNIT(kByteShuffle, 0.8)      \
-  UNIT(kTransposeStep, 0.3)    \
-  UNIT(kSweepVisit, 60)        \
-  UNIT(kSweepStart, 4)         \
-  UNIT(kSweepLine, 2)          \
-  UNIT(kSweptValue, 0.4)       \
-  UNIT(kTinyBox, 4)              \
-  UNIT(kPoint, 0.5)            \
-  UNIT(kBoxPiece, 30)          \
-  UNIT(kBoxRow, 1.5)           \
-  UNIT(kBlendedValue, 0.2)     \
-  UNIT(kUniformNoise, 0.8)     \
-  UNIT(kGaussianNoise, 12)     \
-  UNIT(kWeight, 0.3)           \
-  UNIT(kProduct, 0.025)
+#define IMGOPS_UNITS(UNIT) \
+  UNIT(kByte, 0.012) \
+  UNIT(kPlannedLink, 20) \
+  UNIT(kRow, 8.5) \
+  UNIT(kRun, 2.9) \
+  UNIT(kVector, 0.56) \
+  UNIT(kPartVector, 2.2) \
+  UNIT(kAddedRun, 0.11) \
+  UNIT(kAddedValue, 0.64) \
+  UNIT(kShuffle, 0.16) \
+  UNIT(kByteShuffle, 0.4) \
+  UNIT(kTransposeStep, 0.58) \
+  UNIT(kSweepVisit, 53) \
+  UNIT(kSweepStart, 12) \
+  UNIT(kSweepLine, 2.6) \
+  UNIT(kSweptValue, 0.46) \
+  UNIT(kTinyBox, 5.7) \
+  UNIT(kPoint, 1.1) \
+  UNIT(kBoxPiece, 50) \
+  UNIT(kBoxRow, 0.7) \
+  UNIT(kBlendedValue, 0.42) \
+  UNIT(kUniformNoise, 0.97) \
+  UNIT(kGaussianNoise, 17) \
+  UNIT(kWeight, 0.58) \
+  UNIT(kChannelProducts, 0.35) \
+  UNIT(kPixelProducts, 0.93) \
+  UNIT(kTransposedValue, 0.21)
 // clang-format on
 
 #define IMGOPS_NAME(name, time) name,
 enum Unit { IMGOPS_UNITS(IMGOPS_NAME) kUnits };
 #undef IMGOPS_NAME
+
+// Tests narrow the choice, to reach each method with every call that it can run. For the local
+// kernels, kTranspose stands for vectors along the pixels, and the rest for those along channels.
+enum class Method { kFastest, kTables, kRuns, kShuffles, kTranspose, kStreaming, kSweep };
 
 struct Work {
   std::array<double, kUnits> counts = {};

@@ -38,7 +38,8 @@ struct ShareBody {
     IMGOPS_NO_UNROLL
     for (int d = map.first; d < kMaxRank; ++d) {
       const AxisMap<int64_t>& axis = map.axes[d];
-      readers *= axis.ReadersOf(axis.in.Remainder(axis.image_stride.Quotient(thread / channels))).count;
+      readers *=
+          axis.ReadersOf(axis.in.Remainder(axis.image_stride.Quotient(thread / channels))).count;
     }
     const auto count = static_cast<Accumulator<T>>(Max<int64_t>(readers, 1));
     Store(shares + thread, Narrow<T>(Widen(Load(image + thread)) / count));

@@ -49,8 +49,13 @@ LocalSpec Local(const Call& call) {
 }
 
 void RunLocal(const Call& call, const Kernels& kernels, const Buffers& b) {
-  LocalCall local{Local(call).Map(call.image), call.element.scalar, LocalTensor::kWeights,
-                  b.second_grad, b.fill_or_weights, b.result, b.image};
+  LocalCall local{Local(call).Map(call.image),
+                  call.element.scalar,
+                  LocalTensor::kWeights,
+                  b.second_grad,
+                  b.fill_or_weights,
+                  b.result,
+                  b.image};
   if (call.pass == Pass::kForward) local.written = LocalTensor::kValues, local.output = b.result;
   if (call.pass == Pass::kAdjoint) local.written = LocalTensor::kImage, local.output = b.image;
   kernels.Local(local);
@@ -99,7 +104,8 @@ Shape Call::SecondShape() const {
 }
 
 Shape Call::ResultShape() const {
-  if (family == Family::kLocal) return SecondShape(), Local(*this).ShapeOf(LocalTensor::kValues, image);
+  if (family == Family::kLocal)
+    return SecondShape(), Local(*this).ShapeOf(LocalTensor::kValues, image);
   if (family == Family::kCrops) return Crops(*this).CropsShape(image, arguments[1]);
   if (family == Family::kPad) return Pad(*this).OutputShape(image, arguments[0]);
   if (family == Family::kResize) return Resize(*this).OutputShape(image, arguments[0]);
@@ -115,7 +121,8 @@ Shape Call::ImageShape(const Shape& result) const {
     if (!size.empty() && !Crops(*this).indexed) size.erase(size.begin());
     return Crops(*this).ImageShape(result, arguments[1], size);
   }
-  const bool signals = image.size() == 3 && (family == Family::kPatches || family == Family::kLocal);
+  const bool signals =
+      image.size() == 3 && (family == Family::kPatches || family == Family::kLocal);
   const ptrdiff_t count = Min<ptrdiff_t>(image.size() == 5 ? 3 : 2 - signals, image.size());
   const auto end = image.end() - (channels_last && image.end() - count > image.begin());
   const Shape size(end - count, end);
@@ -127,8 +134,9 @@ Shape Call::ImageShape(const Shape& result) const {
 
 void Call::RunOnCpu(const std::string& backend, int threads, const Buffers& buffers) const {
   const size_t colon = Min(backend.find(':'), backend.size());
-  const auto method = ParseChoice<cpu::Method>("method", backend.substr(colon),
-                                               {"", ":tables", ":runs", ":shuffles", ":transpose", ":streaming", ":sweep"});
+  const auto method = ParseChoice<cpu::Method>(
+      "method", backend.substr(colon),
+      {"", ":tables", ":runs", ":shuffles", ":transpose", ":streaming", ":sweep"});
   Run(cpu::CpuKernels(ThreadPerTask(threads), cpu::FindIsa(backend.substr(0, colon)), method),
       buffers);
 }

@@ -96,8 +96,13 @@ class Fuzzer {
     } else if (drawn.family == Family::kLocal) {
       const bool inside = OneIn(3);
       drawn.element = {static_cast<Scalar>(Between(4, 7))};
-      drawn.arguments = {List(axes, 1, axes < 3 ? 4 : 2), List(axes, 1, inside ? 1 : 3), List(axes, 1, 2),
-                         List(2 * axes, 0, 2), {OneIn(2)}, List(axes, 1, 2), {inside, Number(1, 2)}};
+      drawn.arguments = {List(axes, 1, axes < 3 ? 4 : 2),
+                         List(axes, 1, inside ? 1 : 3),
+                         List(axes, 1, 2),
+                         List(2 * axes, 0, 2),
+                         {OneIn(2)},
+                         List(axes, 1, 2),
+                         {inside, Number(1, 2)}};
       if (OneIn(3)) drawn.pass = Pass::kSecondGrad;
     } else if (drawn.family == Family::kPatches) {
       drawn.arguments = {
@@ -174,10 +179,9 @@ class Fuzzer {
     if (in_place && Product(call.arguments[0]) > kMaxElementsRun) return nullptr;
     if (in_place) extra = Values(Product(call.arguments[0]), element.scalar);
     const Memory total = image;
-    const Buffers buffers{
-        image.data(),   result.data(), extra.empty() ? nullptr : extra.data(),
-        offsets.data(), seed.data(),   second_grad.data(),
-        nullptr};
+    const Buffers buffers{image.data(),   result.data(), extra.empty() ? nullptr : extra.data(),
+                          offsets.data(), seed.data(),   second_grad.data(),
+                          nullptr};
     const bool gathers = call.pass == Pass::kForward || call.pass == Pass::kShares;
     Memory& output = gathers ? result : call.pass == Pass::kSecondGrad ? second_grad : image;
     const auto run_on = [&](const Kernels& kernels, char poison) {
@@ -190,7 +194,8 @@ class Fuzzer {
     const auto& isas = cpu::SupportedIsas();
     const ThreadPerTask pool(OneIn(4) ? Between(2, 4) : 1);
     const cpu::CpuKernels cpu(pool,     Memory scratch;
-    const auto allocate = [&](int64_t bytes) { return (scratch = Memory(bytes, 0x77)).data(); };
+    const auto allocate = [&](int64_t bytes) {
+      return (scratch = Memory(bytes, 0x77)).data(); };
     const cuda::CudaKernels cuda(nullptr, allocate, OneIn(3));
     const Memory on_cpu = run_on(cpu, 0x55), on_cuda = run_on(cuda, 0x33);
     ++run;

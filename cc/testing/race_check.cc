@@ -17,14 +17,15 @@ int main() {
       cpu::RunWorkers(pool,           std::this_thread::yield();
           for (int64_t i = items.begin; i < items.end; ++i) ++visits[i];
           if (fails && items.end == int64_t(visits.size())) throw std::runtime_error("on purpose");
-        }
-      });
-    } catch (const std::runtime_error&) {
-      failed = true;
     }
-    if (failed != fails || visits != std::vector<int>(visits.size(), 1)) {
-      std::cerr << "round " << round << ": an item or an error was lost\n";
-      return 1;
-    }
-  }
+  });
+}
+catch (const std::runtime_error&) {
+  failed = true;
+}
+if (failed != fails || visits != std::vector<int>(visits.size(), 1)) {
+  std::cerr << "round " << round << ": an item or an error was lost\n";
+  return 1;
+}
+}
 }

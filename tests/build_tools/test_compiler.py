@@ -101,13 +101,17 @@ def test_nvcc_is_told_of_the_host_compiler(fake, tmp_path, monkeypatch):
     assert f"-ccbin {tmp_path / 'CXX'} " in (tmp_path / "NVCC.log").read_text()
 
 
-def test_the_tensorflow_that_python_imports_is_found(tmp_path):
-    (tmp_path / "tensorflow_cpu-2.20.0.dist-info").mkdir()
-    (tmp_path / "tensorflow.py").write_text(
-        "import unittest.mock as m; __version__ = '2.19.9'; sysconfig = m.Mock(**{"
+def stand_in_for_tensorflow(version):
+    return (
+        f"import unittest.mock as m; __version__ = '{version}'; sysconfig = m.Mock(**{{"
         "'get_include.return_value': '', 'get_compile_flags.return_value': [],"
         "'get_link_flags.return_value': [],"
         "'get_build_info.return_value': {'cuda_compute_capabilities': ['sm_70', 'compute_90']}})"
     )
+
+
+def test_the_tensorflow_that_python_imports_is_found(tmp_path):
+    (tmp_path / "tensorflow_cpu-2.20.0.dist-info").mkdir()
+    (tmp_path / "tensorflow.py").write_text(stand_in_for_tensorflow("2.19.9"))
     found = tools.TensorFlow.find({"PYTHONPATH": str(tmp_path), "PATH": sys.prefix})
     assert (found.version, found.oldest_gpu) == ("2.19.9", 70)

@@ -1,11 +1,15 @@
 """Installs the package as users do, into new environments. These tests download TensorFlow."""
 
+import json
 import os
+import re
 import shutil
 import sys
+import zipfile
 
 import pytest
 
+from tests.build_tools.test_compiler import COMPILER, stand_in_for_tensorflow
 from tests.support.processes import ROOT, run_python
 from tf_imgops._build import tools
 
@@ -82,10 +86,59 @@ def test_the_oldest_tensorflow_is_built_against_and_kept(environment):
     environment.run("-c", EXPORT)
 
 
-def test_an_upgrade_is_mended_by_one_command_without_a_checkout(environment):
+@pytest.fixture(scope="module")
+def sdist(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sdist")
     build = "import sys, setuptools.build_meta as b; b.build_sdist(sys.argv[1])"
-    run_python("-c", build, environment.folder, python=sys.executable)
-    (sdist,) = environment.folder.glob("*.tar.gz")
+    run_python("-c", build, folder, python=sys.executable)
+    return next(folder.glob("*.tar.gz"))
+
+
+def write_stand_in(folder, name, version):
+    """A wheel that pip prefers to the real one, since its version is later."""
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        info = f"{name}-{version}.dist-info"
+        wheel.writestr("tensorflow/__init__.py", stand_in_for_tensorflow(version))
+        wheel.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"
+        )
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        wheel.writestr(f"{info}/RECORD", "tensorflow/__init__.py,,")
+
+
+def test_which_tensorflow_each_way_of_calling_pip_brings(environment, sdist):
+    work, mine = environment.folder / "work", f"tensorflow-cpu=={OLDEST}.*"
+    write_stand_in(work, "tensorflow", f"{NEWEST}.99")
+    write_stand_in(work, "tensorflow_cpu", f"{OLDEST}.99")
+    (work / "r.txt").write_text(f"{mine}\n{sdist}\n")
+    (work / "app").mkdir()
+    project = (
+        f'name = "app"\nversion = "1"\ndependencies = ["{mine}", "tf_imgops @ {sdist.as_uri()}"]'
+    )
+    (work / "app/pyproject.toml").write_text(f"[project]\n{project}")
+    for arguments, expected in [
+        (["-qr", "r.txt"], "tensorflow_cpu"),
+        (["./app"], "tensorflow_cpu"),
+        ([sdist], "tensorflow"),
+    ]:
+        environment.pip("--dry-run", "--report", "report", "-f", work, *arguments, **NO_COMPILER)
+        names = [
+            item["metadata"]["name"]
+            for item in json.loads((work / "report").read_text())["install"]
+        ]
+        assert [name for name in names if name.startswith("tensorflow")] == [expected]
+
+    environment.pip("-f", work, mine)
+    (work / "c++").write_text(COMPILER.format(says="g++ 12", then=""))
+    (work / "c++").chmod(0o755)
+    settings = {"CXX": str(work / "c++"), "TF_IMGOPS_CUDA": "0"}
+    environment.run("-m", "pip", "wheel", "--no-deps", sdist, **settings)
+    with zipfile.ZipFile(next(work.glob("tf_imgops*.whl"))) as wheel:
+        (name,) = [name for name in wheel.namelist() if name.endswith("METADATA")]
+        assert re.search(f"Requires-Dist: tensorflow.cpu=={OLDEST}.99\n", wheel.read(name).decode())
+
+
+def test_an_upgrade_is_mended_by_one_command_without_a_checkout(environment, sdist):
     environment.pip(sdist, **NO_COMPILER)
     (brought,) = environment.tensorflows()
     assert brought.startswith(f"tensorflow-{NEWEST}")

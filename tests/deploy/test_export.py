@@ -58,6 +58,7 @@ def test_a_portable_export_serves_without_the_package(model, native, tmp_path):
     assert_serves(model, tmp_path / "new" / "1", "without")
 
 
+@pytest.mark.skipif(not cases.FULL, reason=".ci/bazel builds and runs the same program")
 def test_a_native_export_serves_from_cxx(model, native, tmp_path):
     program, folder = tmp_path / "serve", tf.sysconfig.get_lib()
     flags = [*tf.sysconfig.get_compile_flags(), *tf.sysconfig.get_link_flags()]
@@ -176,7 +177,10 @@ def test_keras_own_export_takes_the_other_operators_as_it_is(case, tmp_path):
 def test_a_photograph_converts_in_bytes(run):
     image = keras.Input((5, 6, 3), dtype="uint8", name="image")
     y = tf_imgops.ResizeNearest((7, 9))(tf_imgops.PadV3([1, 2, 2, 1], ["constant", "edge"])(image))
-    model, x = keras.Model(image, tf_imgops.Unfold(2, padding=1)(y)), cases.small_values((2, 5, 6, 3), "uint8")
+    model, x = (
+        keras.Model(image, tf_imgops.Unfold(2, padding=1)(y)),
+        cases.small_values((2, 5, 6, 3), "uint8"),
+    )
     np.testing.assert_array_equal(run(model, {"image": x}), model(x), strict=True)
 
 

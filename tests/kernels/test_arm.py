@@ -26,6 +26,11 @@ def test_recorded_and_random_cases(neon, op):
     kernel_checks.check_all(neon, cases.recorded_cases(op) + kernel_checks.drawn_cases(op, 100, 0))
 
 
+def test_products_along_the_pixels(neon, method):
+    neon.name = "neon:transpose"
+    kernel_checks.check_all(neon, kernel_checks.drawn_cases("local_filter", 50, method))
+
+
 def test_axes_longer_than_the_tables(neon):
     kernel_checks.check_all(neon, BEYOND_THE_TABLES)
 

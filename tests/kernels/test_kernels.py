@@ -44,6 +44,12 @@ def test_random_cases(name, op, unaligned):
     kernel_checks.check_all(backend, kernel_checks.drawn_cases(op, 100, (name, unaligned)))
 
 
+@pytest.mark.parametrize("isa", ISAS)
+def test_products_along_the_pixels(isa):
+    backend = Backend(LIBRARY, f"{isa}:transpose", threads=2, unaligned=True)
+    kernel_checks.check_all(backend, kernel_checks.drawn_cases("local_filter", 200, isa))
+
+
 PIXELS = {"centered": False, "normalized": False, "noise": "zero"}
 SCATTERED = np.random.default_rng(0).integers(-80, 420, (2, 150, 2))
 FIRST = {"data_format": "NCHW"}
@@ -199,8 +205,10 @@ def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op, 
 
 
 @pytest.mark.parametrize("isa", ISAS)
-def test_products_have_the_same_bits_for_every_thread_count(isa):
-    kernel_checks.check_same_bits([Backend(LIBRARY, isa, n) for n in (1, 2, 8)], "local_filter")
+@pytest.mark.parametrize("method", [":runs", ":transpose"])
+def test_products_have_the_same_bits_for_every_thread_count(isa, method):
+    backends = [Backend(LIBRARY, isa + method, n) for n in (1, 2, 8)]
+    kernel_checks.check_same_bits(backends, "local_filter")
 
 
 @each_backend

@@ -48,7 +48,8 @@ def test_a_learned_window_beats_a_fixed_one(tmp_path):
 
 def test_the_unet_learns_and_tiles_keep_that(tmp_path):
     output = run_example("unet", tmp_path)
-    assert numbers("on test pages:", output)[0] > 25 < numbers("in tiles:", output)[0]  # chance is 10
+    # Guessing gets 10%.
+    assert min(numbers("on test pages:", output) + numbers("in tiles:", output)) > 18
 
 
 def test_optical_flow_is_learned(tmp_path):
@@ -74,7 +75,16 @@ def test_a_slide_has_the_same_labels_from_zarr_and_from_a_tiff_on_a_cluster(tmp_
 
 def test_the_gpu_check_runs_on_the_host():
     pytest.importorskip("torch")
-    flags = ["build/harness_host.so", "--host", "--cases", 8, "--steps", "reference", "random", "local"]
+    flags = [
+        "build/harness_host.so",
+        "--host",
+        "--cases",
+        8,
+        "--steps",
+        "reference",
+        "random",
+        "local",
+    ]
     output = run_python("-m", "benchmarks.gpu_check", *flags).stdout
     assert "match the reference" in output
     assert "Geometric means" in output

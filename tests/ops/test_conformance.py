@@ -40,8 +40,10 @@ def test_recorded_cases(mode, op):
 @each_mode
 @each_op
 def test_random_cases_and_their_gradients(mode, op):
-    drawn = cases.random_cases(op, 120 if "eager" in mode else 20, seed=mode)
-    for case in worth_running(mode, drawn, most=5):
+    # These unroll into hundreds of ops for each case.
+    quick = not cases.FULL and (op == "map_tiles" or (OPERATORS[op].multiplies and mode != "eager"))
+    drawn = cases.random_cases(op, (120 if "eager" in mode else 20) // (3 if quick else 1), mode)
+    for case in worth_running(mode, drawn, most=3 if quick else 5):
         x = cases.small_values(case.shape, "float32")
         expected = reference.forward(op, x, case.arguments)
         dy = cases.small_values(expected.shape, "float32", seed=1)

@@ -229,6 +229,9 @@ def check_noise(backend, dtype, noise, interpolation):
     assert abs(drawn.mean()) < 0.04
     assert abs(drawn.std() - (1 if noise == "gaussian" else 3**-0.5)) < 0.03
     assert abs(np.corrcoef(drawn[0].ravel(), drawn[1].ravel())[0, 1]) < 0.06
+    for axis in (1, 2):
+        neighbours = np.roll(drawn, 1, axis)
+        assert abs(np.corrcoef(drawn.ravel(), neighbours.ravel())[0, 1]) < 0.04
     assert noise == "gaussian" or (drawn.min() >= -1 and drawn.max() < 1)
 
 

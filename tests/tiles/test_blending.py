@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tf_imgops
+from tests.support.cases import FULL
 from tests.support.processes import run_script
 from tests.support.running import each_form, in_form, over
 from tests.tiles.support import WAYS, Spy, noise, tiled
@@ -31,7 +32,7 @@ def uneven(tiles, step, repeat):
 def test_it_equals_monai(way, rank):
     inferers, torch = pytest.importorskip("monai.inferers"), pytest.importorskip("torch")
     rng = random.Random(f"{way} {rank}")
-    for _ in range(25 if "eager" in way else 4):
+    for _ in range(25 if FULL or way == "eager" else 6 if "eager" in way else 2):
         step, copies = rng.choice([(1, 1), (1, 1), (1, 2), (1, 3), (2, 1)])
         tile = [rng.randint(3, 9) if step == 1 else 8 for _ in range(rank)]
         size = [

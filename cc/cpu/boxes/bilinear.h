@@ -29,7 +29,8 @@ class Blender {
   // Takes rows and planes for one long row, so the last column and row of each are of no use.
   template <class To>
   IMGOPS_INLINE void Flat(const T* from, int64_t count, To* to) const {
-    for (int64_t i = 0; i < count; i += Wide<T>::kLanes) WriteValues(to + i, (*this)(from + i), Wide<T>::kLanes);
+    for (int64_t i = 0; i < count; i += Wide<T>::kLanes)
+      WriteValues(to + i, (*this)(from + i), Wide<T>::kLanes);
   }
 
  private:
@@ -39,7 +40,8 @@ class Blender {
 
 // After so many further derivatives.
 template <class T>
-IMGOPS_INLINE auto WeightsOf(const BoxPlan& plan, const PlacedBox& box, int by_y = 0, int by_x = 0) {
+IMGOPS_INLINE auto WeightsOf(const BoxPlan& plan, const PlacedBox& box, int by_y = 0,
+                             int by_x = 0) {
   return BilinearWeights<Accumulator<T>>(*plan.glimpse, box.y, box.x, by_y, by_x);
 }
 

@@ -17,7 +17,8 @@ void ForEachTinyBlock(const BoxPlan& plan, WorkQueue& queue, const Visitor& visi
   const auto tiny = std::make_unique<TinyBoxes<T>>(plan, Pitches::Dense(map.in, map.channels));
   const int64_t per_image = map.per_image ? map.per_image : INT64_MAX;
   for (Span boxes; queue.Take(&boxes);) {
-    int64_t image = map.per_image ? boxes.begin / per_image : tiny->kNamed, own = boxes.begin % per_image;
+    int64_t image = map.per_image ? boxes.begin / per_image : tiny->kNamed,
+            own = boxes.begin % per_image;
     const auto next_image = [&](int) { return own++ == per_image ? own = 1, ++image : image; };
     for (int64_t first = boxes.begin; first < boxes.end; first += tiny->kBlock) {
       tiny->Place(Min<int64_t>(tiny->kBlock, boxes.end - first), [=](int i) { return first + i; },
@@ -53,10 +54,11 @@ void BlendPieces(const BoxPlan plan, WorkQueue& queue, PieceReader<T>& reader, T
         const T* from = values + plane * plane_pitch;
         PrefetchAll(from, width * sizeof(T), ahead);
         for (int64_t row = job.piece.count[2]; row > 0; --row, from += row_pitch, to += width) {
-          const auto write = [&, later = ahead + row_pitch * sizeof(T)](int64_t i) __attribute__((always_inline)) {
-            WriteValues(to + i, blend(from + i), kLanes);
-            Prefetch<kToSecondCache>(reinterpret_cast<const char*>(from + i), later);
-          };
+          const auto write =
+              [&, later = ahead + row_pitch * sizeof(T)](int64_t i) __attribute__((always_inline)) {
+                WriteValues(to + i, blend(from + i), kLanes);
+                Prefetch<kToSecondCache>(reinterpret_cast<const char*>(from + i), later);
+              };
           for (int64_t i = 0; i < width - kLanes; i += kLanes) write(i);
           write(width - kLanes);
         }
@@ -102,7 +104,8 @@ void OffsetsGradOf(const BoxPlan plan, WorkQueue& queue, const void* images, con
     const bool begins = first[0] + first[2] == 0;
     const bool ends = first[0] + count[0] == plan.map.planes && first[2] + count[2] == height;
     for (int axis = 0; axis < 2; ++axis) {
-      const Blender<T> slopes(WeightsOf<T>(plan, job.box, !axis, axis), plan.map.channels, row_pitch);
+      const Blender<T> slopes(WeightsOf<T>(plan, job.box, !axis, axis), plan.map.channels,
+                              row_pitch);
       const T* dy = glimpses + job.result;
       Real* const sums = columns.data() + axis * (width + kLanes);
       if (narrow) {
@@ -117,23 +120,28 @@ void OffsetsGradOf(const BoxPlan plan, WorkQueue& queue, const void* images, con
         for (int64_t i = 0; i < total; i += kFewSums) {
           for (int k = 0; k < kFewSums; ++k) few[k] += terms[i + k];
         }
-        offsets_grad[2 * job.box.number + axis] = totals[axis] = std::accumulate(few, few + kFewSums, 0.0);
+        offsets_grad[2 * job.box.number + axis] = totals[axis] =
+            std::accumulate(few, few + kFewSums, 0.0);
         continue;
       }
       if (begins) std::fill_n(sums, width, 0);
       for (int64_t plane = 0; plane < count[0]; ++plane) {
         const T* from = values + plane * plane_pitch;
         for (int64_t row = count[2]; row > 0; --row, from += row_pitch, dy += width) {
-          ForEachVector<T>(width, [&, later = ahead](int64_t i, int n) __attribute__((always_inline)) {
-            Store(sums + i, ReadValues(sums + i, kLanes) + ReadValues(dy + i, n) * slopes(from + i));
-            Prefetch<kToSecondCache>(reinterpret_cast<const char*>(from + i), later);
-          });
+          ForEachVector<T>(
+              width, [&, later = ahead](int64_t i, int n) __attribute__((always_inline)) {
+                Store(sums + i,
+                      ReadValues(sums + i, kLanes) + ReadValues(dy + i, n) * slopes(from + i));
+                Prefetch<kToSecondCache>(reinterpret_cast<const char*>(from + i), later);
+              });
         }
       }
-      if (ends) offsets_grad[2 * job.box.number + axis] = std::accumulate(sums, sums + width, Real{0});
+      if (ends)
+        offsets_grad[2 * job.box.number + axis] = std::accumulate(sums, sums + width, Real{0});
     }
   };
-  for (Span boxes; queue.Take(&boxes);) reader.ForEach({boxes.begin * pieces, boxes.end * pieces}, add_piece);
+  for (Span boxes; queue.Take(&boxes);)
+    reader.ForEach({boxes.begin * pieces, boxes.end * pieces}, add_piece);
 }
 
 void OffsetsGrad(const BoxPlan& plan, WorkQueue& queue, const void* images, const void* glimpses,
@@ -142,7 +150,9 @@ void OffsetsGrad(const BoxPlan& plan, WorkQueue& queue, const void* images, cons
     using T = decltype(value);
     const T* const dy = static_cast<const T*>(glimpses);
     if (!plan.IsTiny()) return OffsetsGradOf(plan, queue, images, dy, offsets_grad);
-    ForEachTinyBlock<T>(plan, queue, [&](auto& tiny) { tiny.OffsetsGrad(static_cast<const T*>(images), dy, offsets_grad); });
+    ForEachTinyBlock<T>(plan, queue, [&](auto& tiny) {
+      tiny.OffsetsGrad(static_cast<const T*>(images), dy, offsets_grad);
+    });
   });
 }
 

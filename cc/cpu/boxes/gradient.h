@@ -11,15 +11,19 @@ IMGOPS_ISA_BEGIN
 
 // Calls `visit(band, planes, values)` with up to `group` planes at once.
 template <class T, class Visitor>
-IMGOPS_INLINE void ForEachBand(const BandCall& call, WorkQueue& queue, int64_t group, const Visitor& visit) {
+IMGOPS_INLINE void ForEachBand(const BandCall& call, WorkQueue& queue, int64_t group,
+                               const Visitor& visit) {
   const CropMap& map = call.plan.map;
   for (Span items; queue.Take(&items);) {
     for (int64_t number = items.begin / map.planes; number * map.planes < items.end; ++number) {
       const Band band = call.bands[number];
-      const Span planes = Span{0, map.planes}.Inside(number * map.planes - items.begin, items.size());
+      const Span planes =
+          Span{0, map.planes}.Inside(number * map.planes - items.begin, items.size());
       for (int64_t plane = planes.begin; plane < planes.end; plane += group) {
-        const int64_t pixel = (band.image * map.planes + plane) * map.image_pixels() + band.first_pixel;
-        visit(band, Span{plane, Min(plane + group, planes.end)}, static_cast<T*>(call.images) + pixel * map.channels);
+        const int64_t pixel =
+            (band.image * map.planes + plane) * map.image_pixels() + band.first_pixel;
+        visit(band, Span{plane, Min(plane + group, planes.end)},
+              static_cast<T*>(call.images) + pixel * map.channels);
       }
     }
   }
@@ -52,8 +56,9 @@ class BandSums {
       const int64_t parts = band.pixels == map_.image_pixels() ? 1 : planes.size();
       const int64_t values = band.pixels * map_.channels * planes.size() / parts;
       for (int64_t i = 0; i < parts; ++i) {
-        widens ? memset(sums + i * band_values_, 0, values * sizeof(Real))
-               : memset(static_cast<void*>(image + i * plan_.plane_values()), 0, values * sizeof(T));
+        widens
+            ? memset(sums + i * band_values_, 0, values * sizeof(Real))
+            : memset(static_cast<void*>(image + i * plan_.plane_values()), 0, values * sizeof(T));
       }
       AddBoxes(band, planes, sums);
       if constexpr (kWidens) {
@@ -67,10 +72,14 @@ class BandSums {
   IMGOPS_INLINE void AddBoxes(const Band& band, Span planes, Real* sums) {
     const int64_t plane_values = plan_.rows() / map_.planes * plan_.row_values();
     const T* const first = static_cast<const T*>(call_.boxes) + planes.begin * plane_values;
-    const auto values_of = [&](int64_t sorted) { return first + call_.bands.NumberOfBox(sorted) * map_.planes * plane_values; };
+    const auto values_of = [&](int64_t sorted) {
+      return first + call_.bands.NumberOfBox(sorted) * map_.planes * plane_values;
+    };
     for (int64_t at = band.boxes.begin; at < band.boxes.end && tiny_; at += tiny_->kBlock) {
       const auto number_of = [&](int i) { return call_.bands.NumberOfBox(at + i); };
-      tiny_->Place(Min<int64_t>(tiny_->kBlock, band.boxes.end - at), number_of, [](int) { return 0; }, band.box);
+      tiny_->Place(
+          Min<int64_t>(tiny_->kBlock, band.boxes.end - at), number_of, [](int) { return 0; },
+          band.box);
       tiny_->Add(first, planes.size(), sums);
     }
     for (int64_t at = band.boxes.begin; at < band.boxes.end && !tiny_; ++at) {
@@ -81,7 +90,8 @@ class BandSums {
       if (plan_.rim()) {
         SpreadAndAdd(box, values_of(at), planes.size(), band, sums);
       } else {
-        Add(values_of(at), box.position.start, map_.size, Pitches::Dense(map_.size, map_.channels), planes.size(), band, sums);
+        Add(values_of(at), box.position.start, map_.size, Pitches::Dense(map_.size, map_.channels),
+            planes.size(), band, sums);
       }
     }
   }
@@ -94,12 +104,17 @@ class BandSums {
   }
 
   // The pixels under a glimpse get a glimpse of its gradient, with zeros around that.
-  IMGOPS_OUTLINE void SpreadAndAdd(const PlacedBox& box, const T* values, int64_t planes, const Band& band, Real* sums) {
-    const Span rows = Span{0, map_.size[1]}.Inside(box.y.start - band.box.low[1], band.box.high[1] - band.box.low[1]);
-    const Span columns = Span{0, map_.size[2]}.Inside(box.x.start - band.box.low[2], band.box.high[2] - band.box.low[2]);
+  IMGOPS_OUTLINE void SpreadAndAdd(const PlacedBox& box, const T* values, int64_t planes,
+                                   const Band& band, Real* sums) {
+    const Span rows = Span{0, map_.size[1]}.Inside(box.y.start - band.box.low[1],
+                                                   band.box.high[1] - band.box.low[1]);
+    const Span columns = Span{0, map_.size[2]}.Inside(box.x.start - band.box.low[2],
+                                                      band.box.high[2] - band.box.low[2]);
     if (rows.size() == 0 || columns.size() == 0) return;
-    const int64_t sides[] = {1, map_.size[1] - 1, map_.size[2] - 1}, from[] = {0, rows.begin - 1, columns.begin - 1};
-    const int64_t cut[] = {1, rows.size() + 1, columns.size() + 1}, size[] = {1, rows.size(), columns.size()};
+    const int64_t sides[] = {1, map_.size[1] - 1, map_.size[2] - 1},
+                  from[] = {0, rows.begin - 1, columns.begin - 1};
+    const int64_t cut[] = {1, rows.size() + 1, columns.size() + 1},
+                  size[] = {1, rows.size(), columns.size()};
     const int64_t start[] = {0, box.y.start + rows.begin, box.x.start + columns.begin};
     const Pitches pitches = Pitches::Dense(cut, map_.channels);
     const int64_t step = Clamp<int64_t>(kPieceValues / pitches.of[0], 1, planes);
@@ -108,7 +123,8 @@ class BandSums {
     const Blender<T> blend(WeightsOf<T>(plan_, box).Flipped(), map_.channels, pitches.of[2]);
     for (int64_t plane = 0; plane < planes; plane += step) {
       const int64_t count = Min(step, planes - plane);
-      CutBox(values + plane * sides[1] * plan_.row_values(), sides, map_.channels, from, cut, count, cut_.data(), kPrefetchBytes);
+      CutBox(values + plane * sides[1] * plan_.row_values(), sides, map_.channels, from, cut, count,
+             cut_.data(), kPrefetchBytes);
       blend.Flat(cut_.data(), count * pitches.of[0] - pitches.of[2], spread_.data());
       Add(spread_.data(), start, size, pitches, count, band, sums + plane * in_sums_.of[0]);
     }

@@ -30,8 +30,9 @@ Work WorkOf(const BoxPlan& plan) {
 void Cut(const ThreadPool& pool, Isa isa, const BoxPlan& plan, const void* images,
          const FillPattern& fill, void* boxes) {
   AskForHugePages(boxes, BytesOfBoxes(plan));
-  RunWorkers(pool, plan.map.crops * plan.pieces(), WorkOf(plan),
-             [&](WorkQueue& queue) { BoxLoopsFor(isa).cut(plan, queue, images, fill.bytes, boxes); });
+  RunWorkers(pool, plan.map.crops * plan.pieces(), WorkOf(plan), [&](WorkQueue& queue) {
+    BoxLoopsFor(isa).cut(plan, queue, images, fill.bytes, boxes);
+  });
 }
 
 enum class Writes { kAll, kCovered };
@@ -63,7 +64,8 @@ void CpuKernels::GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const 
                                     const float* offsets, const int64_t* seed, const void* glimpses,
                                     float* offsets_grad) const {
   const BoxPlan plan = Glimpses(map, scalar, offsets, seed);
-  if (BytesOfBoxes(plan) == 0) return void(memset(offsets_grad, 0, 2 * plan.map.crops * sizeof(float)));
+  if (BytesOfBoxes(plan) == 0)
+    return void(memset(offsets_grad, 0, 2 * plan.map.crops * sizeof(float)));
   RunWorkers(pool_, plan.map.crops, WorkOf(plan), [&](WorkQueue& queue) {
     BoxLoopsFor(isa_).offsets_grad(plan, queue, image, glimpses, offsets_grad);
   });
@@ -76,7 +78,8 @@ void CpuKernels::Crop(const CropMap& map, Element element, const void* image,
 
 void CpuKernels::CropGrad(const CropMap& map, Scalar scalar, const void* crops,
                           const int64_t* corners, void* image) const {
-  RunBands(pool_, BoxLoopsFor(isa_).gradient, {map, scalar, corners}, Writes::kAll, crops, nullptr, image);
+  RunBands(pool_, BoxLoopsFor(isa_).gradient, {map, scalar, corners}, Writes::kAll, crops, nullptr,
+           image);
 }
 
 void CpuKernels::AddCrops(const CropMap& map, Scalar scalar, const void* crops,

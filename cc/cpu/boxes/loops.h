@@ -17,7 +17,8 @@ using BandLoop = void (*)(const BandCall&, WorkQueue&);
 
 struct BoxLoops {
   // This queue counts the pieces of each box, and the next one boxes.
-  void (*cut)(const BoxPlan&, WorkQueue&, const void* images, const char* fill_pattern, void* boxes);
+  void (*cut)(const BoxPlan&, WorkQueue&, const void* images, const char* fill_pattern,
+              void* boxes);
   void (*offsets_grad)(const BoxPlan&, WorkQueue&, const void* images, const void* boxes, float*);
   BandLoop gradient, add_weighted, divide_by_cover;
 };

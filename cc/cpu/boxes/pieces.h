@@ -49,18 +49,21 @@ class PieceReader {
     const int64_t start[] = {at.start[0] + first[1], at.start[1] + first[2], at.start[2]};
     const int64_t size[] = {count[1], count[2] + plan_.rim(), map_.size[2]};
     const T* const planes = images_ + (at.image * map_.planes + first[0]) * pitches_.of[0];
-    const bool inside = CutBox(planes, map_.in, map_.channels, start, size, count[0], to, job.ahead, fill_pattern_);
+    const bool noisy = plan_.seed && plan_.glimpse->noise != Noise::kZero;
     if constexpr (!std::is_integral_v<T>) {
-      if (plan_.seed && !inside && plan_.glimpse->noise != Noise::kZero) DrawNoise(job, to);
+      if (noisy && !IsInside(job)) DrawNoise(job, to);
     }
+    CutBox(planes, map_.in, map_.channels, start, size, count[0], to, job.ahead,
+           noisy ? nullptr : fill_pattern_);
   }
 
   // In the image itself if that will do, unless it must be `dense`.
   IMGOPS_INLINE Window WindowOf(const Job& job, bool dense) {
-    const int64_t top = job.box.y.start + job.piece.first[2], left = job.box.x.start;
-    const int64_t planes = job.piece.count[0], rows = job.piece.count[2] + 1, row = map_.size[2] * map_.channels;
-    const uint64_t end = job.origin + (planes - 1) * pitches_.of[0] + (rows - 1) * pitches_.of[2] + row;
-    if (!dense && top >= 0 && top + rows <= map_.in[1] && left >= 0 && left + map_.size[2] <= map_.in[2] &&
+    const int64_t planes = job.piece.count[0], rows = job.piece.count[2] + 1,
+                  row = map_.size[2] * map_.channels;
+    const uint64_t end =
+        job.origin + (planes - 1) * pitches_.of[0] + (rows - 1) * pitches_.of[2] + row;
+    if (!dense && IsInside(job) &&
         end + Wide<T>::kLanes <= uint64_t(map_.images * map_.planes * pitches_.of[0])) {
       return {images_ + job.origin, pitches_.of[0], pitches_.of[2], job.ahead};
     }
@@ -71,7 +74,8 @@ class PieceReader {
 
   // For a dense window, and what is read beyond it.
   int64_t room() const {
-    return (first_.count[0] * (first_.count[2] + 1) + 1) * map_.size[2] * map_.channels + Wide<T>::kLanes;
+    return (first_.count[0] * (first_.count[2] + 1) + 1) * map_.size[2] * map_.channels +
+           Wide<T>::kLanes;
   }
 
  private:
@@ -92,6 +96,14 @@ class PieceReader {
                   (at.start[1] + first[2]) * uint64_t(pitches_.of[2]) + at.start[2] * map_.channels;
   }
 
+  // Of a glimpse.
+  IMGOPS_INLINE bool IsInside(const Job& job) const {
+    const int64_t top = job.box.y.start + job.piece.first[2], left = job.box.x.start;
+    return top >= 0 && top + job.piece.count[2] + plan_.rim() <= map_.in[1] && left >= 0 &&
+           left + map_.size[2] <= map_.in[2];
+  }
+
+  // It may reach into the image, whose pixels are then copied over it.
   IMGOPS_OUTLINE void DrawNoise(const Job& job, T* to) const {
     const auto& [first, count] = job.piece;
     const int64_t width = map_.size[2] * map_.channels;
@@ -99,25 +111,33 @@ class PieceReader {
     for (int64_t plane = first[0]; plane < first[0] + count[0]; ++plane) {
       const uint64_t key = NoiseKey(plan_.seed, job.box.number * map_.planes + plane);
       for (int64_t row = first[2]; row < first[2] + count[2] + plan_.rim(); ++row, to += width) {
-        const Span inside = uint64_t(job.box.y.start + row) < uint64_t(map_.in[1]) ? across : Span{};
+        const Span inside =
+            uint64_t(job.box.y.start + row) < uint64_t(map_.in[1]) ? across : Span{};
+        if (plan_.glimpse->noise == Noise::kUniform) {
+          DrawUniform(Mix(key, row), inside, width, to);
+          continue;
+        }
         for (const Span part : {Span{0, inside.begin}, {inside.end, width}}) {
-          if (plan_.glimpse->noise == Noise::kUniform) {
-            DrawUniform(key, NoisePosition(row, part.begin), part.size(), to + part.begin);
-            continue;
-          }
-          for (int64_t i = part.begin; i < part.end; ++i) to[i] = GaussianNoise<T>(Mix(key, NoisePosition(row, i)));
+          for (int64_t i = part.begin; i < part.end; ++i)
+            to[i] = GaussianNoise<T>(Mix(key, NoisePosition(row, i)));
         }
       }
     }
   }
 
-  // The compiler makes vectors of a loop of fixed length.
-  IMGOPS_INLINE static void DrawUniform(uint64_t key, uint64_t position, int64_t total, T* to) {
-    ForEachVector<T>(total, [&](int64_t i, int count) __attribute__((always_inline)) {
-      Accumulator<T> values[Wide<T>::kLanes];
-      for (int lane = 0; lane < Wide<T>::kLanes; ++lane) values[lane] = UniformNoise<T>(Mix(key, position + i + lane));
+  IMGOPS_INLINE static void DrawUniform(uint64_t key, Span inside, int64_t width, T* to) {
+    constexpr int kLanes = Wide<T>::kLanes;
+    const auto draw = [&](int64_t i, int count) __attribute__((always_inline)) {
+      Accumulator<T> values[kLanes];
+      // The compiler makes vectors of a loop of fixed length.
+#pragma GCC unroll 1
+      for (int lane = 0; lane < kLanes; ++lane)
+        values[lane] = UniformNoise<T>(key, uint32_t(i) + lane);
       WriteValues(to + i, Load<typename Wide<T>::Type>(values), count);
-    });
+    };
+    if (width < kLanes) return draw(0, width);
+    for (int64_t i = 0; i < inside.begin; i += kLanes) draw(Min(i, width - kLanes), kLanes);
+    for (int64_t i = inside.end; i < width; i += kLanes) draw(Min(i, width - kLanes), kLanes);
   }
 
   const BoxPlan plan_;

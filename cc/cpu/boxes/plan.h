@@ -56,9 +56,13 @@ struct BoxPlan {
 
   // Of one box: as a tiny one, value by value, or else row by row.
   Work WorkOfBox(bool tiny) const {
-    const double rows = map.planes * map.size[0] * map.size[1], values = rows * map.size[2] * map.channels;
+    const double rows = map.planes * map.size[0] * map.size[1],
+                 values = rows * map.size[2] * map.channels;
     if (tiny) return Work().Add(kTinyBox, 1).Add(kPoint, values * (1 + rim()));
-    return Work().Add(kBoxPiece, pieces() * (1 + rim())).Add(kBoxRow, rows * (1 + rim())).Add(kBlendedValue, rim() * values);
+    return Work()
+        .Add(kBoxPiece, pieces() * (1 + rim()))
+        .Add(kBoxRow, rows * (1 + rim()))
+        .Add(kBlendedValue, rim() * values);
   }
   // Tiny boxes count in 32 bits.
   bool IsTiny() const {

@@ -29,6 +29,7 @@ struct Overlap {
   IMGOPS_INLINE Overlap(const int64_t* start, const int64_t* size, int64_t planes, int64_t channels,
                         const Box& within, Pitches in_image, Pitches in_box)
       : count{planes}, in_image(in_image), in_box(in_box) {
+    IMGOPS_UNROLL_ALL
     for (int d = 0; d < kCropAxes; ++d) {
       const int64_t low = Max(start[d], within.low[d]);
       const int64_t length = Max<int64_t>(Min(start[d] + size[d], within.high[d]) - low, 0);
@@ -42,10 +43,12 @@ struct Overlap {
 
   // For short rows, on which a loop's start would cost more than its work.
   IMGOPS_INLINE void PutLongSideLast() {
-    const int longest = count[0] > count[1] ? 0 : 1;
-    if (count[2] >= Min<int64_t>(count[longest], 8)) return;
-    std::swap(count[longest], count[2]);
-    std::swap(in_image.of[longest], in_image.of[2]), std::swap(in_box.of[longest], in_box.of[2]);
+    const auto put_last = [&](int d) __attribute__((always_inline)) {
+      if (count[2] >= Min<int64_t>(count[d], 8)) return;
+      std::swap(count[d], count[2]);
+      std::swap(in_image.of[d], in_image.of[2]), std::swap(in_box.of[d], in_box.of[2]);
+    };
+    count[0] > count[1] ? put_last(0) : put_last(1);  // constant indices keep all in registers
   }
 
   // Calls `visit(row of the image, row of the box)`.
@@ -84,21 +87,23 @@ IMGOPS_INLINE void CopyRows(Overlap& overlap, const Word* image, int64_t ahead, 
   });
 }
 
-// Cuts some planes of a box from planes of `sides` pixels. Returns whether all of it was inside.
+// Cuts some planes of a box from planes of `sides` pixels. Without a pattern, the outside stays.
 template <class Word>
-IMGOPS_OUTLINE bool CutWords(const Word* planes, const int64_t* sides, int64_t channels, const int64_t* start,
-                             const int64_t* size, int64_t count, const char* fill_pattern, int64_t ahead, Word* box) {
+IMGOPS_OUTLINE void CutWords(const Word* planes, const int64_t* sides, int64_t channels,
+                             const int64_t* start, const int64_t* size, int64_t count,
+                             const char* fill_pattern, int64_t ahead, Word* box) {
   Overlap overlap(start, size, count, channels, {{}, {sides[0], sides[1], sides[2]}},
                   Pitches::Dense(sides, channels), Pitches::Dense(size, channels));
   const int64_t values = count * overlap.in_box.of[0], inside = overlap.values();
-  if (inside < values) Fill(reinterpret_cast<char*>(box), Load(fill_pattern), values * sizeof(Word));
+  if (inside < values && fill_pattern)
+    Fill(reinterpret_cast<char*>(box), Load(fill_pattern), values * sizeof(Word));
   if (inside > 0) CopyRows(overlap, planes, ahead, box);
-  return inside == values;
 }
 
 template <class T>
-IMGOPS_INLINE bool CutBox(const T* planes, const int64_t* sides, int64_t channels, const int64_t* start,
-                          const int64_t* size, int64_t count, T* box, int64_t ahead = 0, const char* fill_pattern = kZeros) {
+IMGOPS_INLINE void CutBox(const T* planes, const int64_t* sides, int64_t channels,
+                          const int64_t* start, const int64_t* size, int64_t count, T* box,
+                          int64_t ahead = 0, const char* fill_pattern = kZeros) {
   return CutWords(reinterpret_cast<const WordOf<T>*>(planes), sides, channels, start, size, count,
                   fill_pattern, ahead, reinterpret_cast<WordOf<T>*>(box));
 }

@@ -14,11 +14,13 @@ IMGOPS_INLINE void ForEachSharedRow(const BandCall& call, const Band& band, cons
     const Position at = AtCorners{call.plan.corners}.In(band.image, map, crop);
     Box box = map.Covered(at);
     for (int d = 0; d < kCropAxes; ++d)
-      box.low[d] = Max(box.low[d], band.box.low[d]), box.high[d] = Min(box.high[d], band.box.high[d]);
+      box.low[d] = Max(box.low[d], band.box.low[d]),
+      box.high[d] = Min(box.high[d], band.box.high[d]);
     for (int64_t z = box.low[0]; z < box.high[0] && !box.empty(); ++z) {
       for (int64_t y = box.low[1]; y < box.high[1]; ++y) {
         visit(crop, (z * map.in[1] + y) * map.in[2] + box.low[2] - band.first_pixel,
-              ((z - at.start[0]) * map.size[1] + y - at.start[1]) * map.size[2] + box.low[2] - at.start[2],
+              ((z - at.start[0]) * map.size[1] + y - at.start[1]) * map.size[2] + box.low[2] -
+                  at.start[2],
               box.high[2] - box.low[2]);
       }
     }
@@ -38,7 +40,7 @@ IMGOPS_INLINE void WithChannels(int64_t channels, Visitor&& visit) {
 
 template <class T, class Count>
 IMGOPS_INLINE void AddRow(T* __restrict sums, const T* __restrict values,
-                               const T* __restrict weights, int64_t pixels, Count channels) {
+                          const T* __restrict weights, int64_t pixels, Count channels) {
   for (int64_t i = 0; i < pixels; ++i, sums += channels, values += channels) {
     for (int64_t c = 0; c < channels; ++c) sums[c] += weights[i] * values[c];
   }
@@ -62,7 +64,8 @@ void AddWeightedOf(const BandCall& call, WorkQueue& queue, const T* crops, const
       const int64_t ahead = plane.end < map.planes ? map.image_pixels()
                                                    : band.pixels - plane.begin * map.image_pixels();
       ForEachSharedRow(call, band, [&](int64_t crop, int64_t to, int64_t from, int64_t pixels) {
-        const T* const values = crops + (crop * map.planes + plane.begin) * map.crop_pixels() * channels;
+        const T* const values =
+            crops + (crop * map.planes + plane.begin) * map.crop_pixels() * channels;
         PrefetchAll(sums + to * channels, pixels * pixel_bytes, ahead * pixel_bytes);
         AddRow(sums + to * channels, values + from * channels, weights + from, pixels, channels);
       });
@@ -89,7 +92,8 @@ void DivideByCoverOf(const BandCall& call, WorkQueue& queue, const T* weights) {
 void AddWeighted(const BandCall& call, WorkQueue& queue) {
   VisitWideFloat(call.plan.scalar, [&](auto value) {
     using T = decltype(value);
-    AddWeightedOf(call, queue, static_cast<const T*>(call.boxes), static_cast<const T*>(call.weights));
+    AddWeightedOf(call, queue, static_cast<const T*>(call.boxes),
+                  static_cast<const T*>(call.weights));
   });
 }
 

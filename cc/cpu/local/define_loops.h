@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "cc/cpu/local/loops.h"
-#include "cc/cpu/local/products.h"
+#include "cc/cpu/local/pixel_products.h"
 #include "cc/cpu/local/rows.h"
 
 IMGOPS_ISA_BEGIN
@@ -17,10 +17,10 @@ class LocalWorker {
         call_(plan.call),
         map_(call_.map),
         correlates_(call_.written == LocalTensor::kWeights),
-        output_(call_, call_.written, call_.output, 1, 1),
-        linked_(call_, plan.spreads ? LocalTensor::kValues : LocalTensor::kImage,
+        output_(plan, call_.written, call_.output, 1, 1),
+        linked_(plan, plan.spreads ? LocalTensor::kValues : LocalTensor::kImage,
                 plan.spreads ? call_.values : call_.image, plan.Reach(0), plan.Reach(1)),
-        weights_(call_, correlates_ ? LocalTensor::kValues : LocalTensor::kWeights,
+        weights_(plan, correlates_ ? LocalTensor::kValues : LocalTensor::kWeights,
                  correlates_ ? call_.values : call_.weights, plan.spreads ? plan.Reach(0) : 1,
                  plan.spreads ? plan.Reach(1) : 1) {}
 
@@ -28,14 +28,14 @@ class LocalWorker {
     const int64_t depth = map_.side(call_.written, 0), height = map_.side(call_.written, 1);
     int64_t strip = -1;
     queue.ForEach([&](int64_t item) {
-        const int64_t own = item / plan_.rows(), row = item % plan_.rows();
-        if (std::exchange(strip, own) != own) BeginStrip(own);
-        const RowNumber number{row / height / depth, row / height % depth, row % height};
-        ReadRows(number);
-        output_.Write(number, [&](Real* output) {
-          FindLaterRows(output);
-          for (const ColumnRun& run : strip_.runs) correlates_ ? Dot(run, output) : Sum(run, output);
-        });
+      const int64_t own = item / plan_.rows(), row = item % plan_.rows();
+      if (std::exchange(strip, own) != own) BeginStrip(own);
+      const RowNumber number{row / height / depth, row / height % depth, row % height};
+      ReadRows(number);
+      output_.Write(number, [&](Real* output) {
+        FindLaterRows(output);
+        for (const ColumnRun& run : strip_.runs) correlates_ ? Dot(run, output) : Sum(run, output);
+      });
     });
   }
 
@@ -46,9 +46,11 @@ class LocalWorker {
     linked_.SetColumns(strip_.linked_columns);
     weights_.SetColumns(plan_.spreads ? strip_.linked_columns : strip_.columns);
     columns_.clear();
+    tap_step_ = correlates_ ? 1 : weights_.channel_step();
     for (const auto& [position, tap] : strip_.links) {
       const int64_t column = position - strip_.linked_columns.begin;
-      columns_.push_back({column * linked_.channels, plan_.spreads * column * weights_.channels + tap});
+      columns_.push_back({column * linked_.column_step(),
+                          plan_.spreads * column * weights_.column_step() + tap * tap_step_});
     }
   }
 
@@ -63,7 +65,7 @@ class LocalWorker {
         const RowNumber linked{number.image, z.position, y.position};
         const int64_t tap = (z.tap * map_.windows[1].taps + y.tap) * map_.windows[2].taps;
         const Real* const weights = plan_.spreads ? weights_.Read(linked) : own_row_;
-        rows_.push_back({linked_.Read(linked), correlates_ ? nullptr : weights + tap});
+        rows_.push_back({linked_.Read(linked), correlates_ ? nullptr : weights + tap * tap_step_});
         row_taps_.push_back(tap);
       }
     }
@@ -71,52 +73,96 @@ class LocalWorker {
 
   void FindLaterRows(const Real* output) {
     later_ = {};
-    if (rows_.empty()) return;
-    const auto& furthest = plan_.spreads && !map_.inside ? rows_[map_.upsample[1] - 1] : rows_.back();
-    const int64_t step = plan_.spreads ? map_.upsample[1] : map_.windows[1].stride, groups = map_.groups;
+    if (rows_.empty() || plan_.along_pixels) return;
+    const auto& furthest =
+        plan_.spreads && !map_.inside ? rows_[map_.upsample[1] - 1] : rows_.back();
+    const int64_t step = plan_.spreads ? map_.upsample[1] : map_.windows[1].stride,
+                  groups = map_.groups;
     std::tie(later_.output, later_.sizes.output) = output_.Later(output, 1, groups);
     std::tie(later_.linked, later_.sizes.linked) = linked_.Later(furthest.linked, step, groups);
-    std::tie(later_.weights, later_.sizes.weights) =
-        weights_.Later(plan_.spreads ? furthest.weights : own_row_, plan_.spreads ? step : 1, groups);
+    std::tie(later_.weights, later_.sizes.weights) = weights_.Later(
+        plan_.spreads ? furthest.weights : own_row_, plan_.spreads ? step : 1, groups);
   }
 
   // As the items of this run count.
   LaterRows<Real> LaterRowsOf(const ColumnRun& run) const {
     LaterRows<Real> later = later_;
-    if (rows_.empty() || run.links.size() == 0) return later;
+    if (!later.any() || run.links.size() == 0) return later;
     const int64_t column = run.links.begin + run.links.size() / 2;
     later.linked += columns_[column].linked;
     later.weights += plan_.spreads * columns_[column].weights;
     return later;
   }
 
-  // Calls `visit(items)` for the groups of the run's pixels, in as few lines as can be.
-  template <class Visitor>
-  IMGOPS_INLINE void ForEachLine(const ColumnRun& run, const Visitor& visit) const {
+  Item Steps(int64_t (Rows<Real>::*step)() const) const {
+    return {(output_.*step)(), (linked_.*step)(), (weights_.*step)()};
+  }
+
+  // The pixels of a run, each with its groups.
+  Items ItemsOf(const ColumnRun& run) const {
     const int64_t column = run.first - strip_.columns.begin, groups = map_.groups;
-    const Item first{column * output_.channels, 0, !plan_.spreads * column * weights_.channels};
-    const Item group{output_.channels / groups, map_.group_channels, weights_.channels / groups};
+    const Item across = Steps(&Rows<Real>::column_step), down = Steps(&Rows<Real>::channel_step);
     // A step that is never taken may be too large to multiply.
-    const int64_t period = run.count > 1 ? plan_.period : 1;
-    const int64_t linked_step = run.count > 1 ? plan_.linked_step : 1;
-    if (period == 1 && linked_step == 1) return visit(Items{first, group, run.count * groups});
-    const Item pixel{period * output_.channels, linked_step * linked_.channels,
-                     (plan_.spreads ? linked_step : period) * weights_.channels};
-    for (int64_t i = 0; i < Min(groups, run.count); ++i) {
-      visit(groups <= run.count ? Items{first + group * i, pixel, run.count}
-                                : Items{first + pixel * i, group, groups});
+    const int64_t period = run.count > 1 ? plan_.period : 1,
+                  linked = run.count > 1 ? plan_.linked_step : 1;
+    return {{column * across.output, 0, !plan_.spreads * column * across.weights},
+            {period * across.output, linked * across.linked,
+             (plan_.spreads ? linked : period) * across.weights},
+            run.count,
+            {output_.channels / groups * down.output, map_.group_channels * down.linked,
+             weights_.channels / groups * down.weights},
+            groups};
+  }
+
+  // Calls `visit(items)` for all those groups, in as few lines as can be.
+  template <class Visitor>
+  IMGOPS_INLINE void ForEachLine(const Items& all, const Visitor& visit) const {
+    if (plan_.period == 1 && plan_.linked_step == 1)
+      return visit(Items{all.first, all.group, all.count * all.groups});
+    for (int64_t i = 0; i < Min(all.groups, all.count); ++i) {
+      visit(all.groups <= all.count ? Items{all.first + all.group * i, all.step, all.count}
+                                    : Items{all.first + all.step * i, all.group, all.groups});
     }
   }
 
-  void Sum(const ColumnRun& run, Real* output) const {
-    const Terms<Real> terms{rows_.data(), rows_.data() + rows_.size(),
-                            columns_.data() + run.links.begin, columns_.data() + run.links.end, LaterRowsOf(run)};
-    ForEachLine(run, [&](const Items& items) {
-      SumProducts(terms, items, map_.group_channels, output);
-    });
+  Pixels PixelsOf(const Items& all, int64_t group) const {
+    return {all.first + all.group * group, Steps(&Rows<Real>::channel_step), all.count,
+            map_.group_channels,
+            (correlates_ ? output_ : weights_).bytes_to_next_row() *
+                (plan_.spreads ? map_.upsample[1] : 1)};
   }
 
-  // A tap outside the image borrows the place of one inside, and is then cleared.
+  // Leaves only the first tap of each window in `terms`, if its taps lie as the items do.
+  bool Slide(const Items& all, Terms<Real>* terms) const {
+    const int64_t phases = plan_.spreads ? plan_.linked_step : 1,
+                  count = terms->columns_end - terms->columns;
+    if (all.count < kMaxItems || count / phases < kMaxItems - 1) return false;
+    const auto* const c = terms->columns;
+    const int64_t sign = c[phases].linked > c[0].linked ? 1 : -1,
+                  step = c[phases].weights - c[0].weights;
+    for (int64_t i = phases; i < count; ++i) {
+      if (c[i].linked - c[i - phases].linked != sign * all.step.linked ||
+          c[i].weights - c[i - phases].weights != step)
+        return false;
+    }
+    terms->columns += sign > 0 ? 0 : count - phases;
+    terms->columns_end = terms->columns + phases;
+    terms->sliding_taps = count / phases, terms->weight_step = sign * step;
+    return true;
+  }
+
+  void Sum(const ColumnRun& run, Real* output) const {
+    Terms<Real> terms{rows_.data(), rows_.data() + rows_.size(), columns_.data() + run.links.begin,
+                      columns_.data() + run.links.end, LaterRowsOf(run)};
+    const Items all = ItemsOf(run);
+    const auto sum = [&](const Items& items) {
+      SumProducts(terms, items, map_.group_channels, output);
+    };
+    if (!plan_.along_pixels) return Slide(all, &terms) ? sum(all) : ForEachLine(all, sum);
+    for (int64_t group = 0; group < all.groups; ++group)
+      SumPixels(terms, PixelsOf(all, group), output);
+  }
+
   void Dot(const ColumnRun& run, Real* output) {
     const int64_t count = map_.taps(), inside = rows_.size() * run.links.size();
     taps_.assign(count, nullptr), outside_.clear();
@@ -125,19 +171,31 @@ class LocalWorker {
         taps_[row_taps_[r] + columns_[i].weights] = rows_[r].linked + columns_[i].linked;
       }
     }
+    const Items all = ItemsOf(run);
+    if (plan_.along_pixels) {
+      for (int64_t group = 0; group < all.groups; ++group) {
+        Pixels pixels = PixelsOf(all, group);
+        pixels.channels *= inside > 0;  // the query may not have been read
+        DotPixels(own_row_, taps_.data(), count, pixels, output);
+      }
+      return;
+    }
+    // A tap outside the image borrows the place of one inside, and is then cleared.
     for (int64_t tap = 0; tap < count && inside < count; ++tap) {
       if (taps_[tap]) continue;
       outside_.push_back(tap);
       if (inside > 0) taps_[tap] = rows_[0].linked + columns_[run.links.begin].linked;
     }
-    ForEachLine(run, [&](const Items& items) {
+    ForEachLine(all, [&](const Items& items) {
       if (inside > 0) {
         WithVectorFor<Real>(map_.group_channels, [&](auto vector) {
-          DotItems<decltype(vector)>(own_row_, taps_.data(), count, items, map_.group_channels, LaterRowsOf(run), output);
+          DotItems<decltype(vector)>(own_row_, taps_.data(), count, items, map_.group_channels,
+                                     LaterRowsOf(run), output);
         });
       }
       for (int64_t i = 0; i < items.count && !outside_.empty(); ++i) {
-        for (const int64_t tap : outside_) output[items.first.output + i * items.step.output + tap] = 0;
+        for (const int64_t tap : outside_)
+          output[items.first.output + i * items.step.output + tap] = 0;
       }
     });
   }
@@ -148,6 +206,7 @@ class LocalWorker {
   const bool correlates_;
   Rows<Real> output_, linked_, weights_;  // in a correlation, the last holds the query
   Strip strip_;
+  int64_t tap_step_ = 1;
   std::vector<typename Terms<Real>::Column> columns_;
 
   // Of the current row.
@@ -166,4 +225,4 @@ void WorkOnLocal(const LocalPlan& plan, WorkQueue& queue) {
 
 IMGOPS_ISA_END
 
-const imgops::cpu::LocalLoops imgops::cpu::IMGOPS_ISA::kLocalLoops = {WorkOnLocal};
+const imgops::cpu::LocalLoops imgops::cpu::IMGOPS_ISA::kLocalLoops = {kVectorBytes, WorkOnLocal};

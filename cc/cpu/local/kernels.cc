@@ -6,16 +6,13 @@
 namespace imgops::cpu {
 
 void CpuKernels::Local(const LocalCall& call) const {
-  const LocalMap& map = call.map;
-  const auto size = [&](LocalTensor tensor) {
-    return map.images * map.pixels(tensor) * map.channels(tensor);
-  };
-  AskForHugePages(call.output, size(call.written) * Element{call.scalar}.bytes());
-  const LocalPlan plan(call);
-  const double weights = size(LocalTensor::kWeights);
-  const Work work = Work().Add(kWeight, weights).Add(kProduct, weights * map.group_channels);
-  RunWorkers(pool_, plan.strips() * plan.rows(), work,
-             [&](WorkQueue& queue) { LocalLoopsFor(isa_).work(plan, queue); });
+  const int64_t values =
+      call.map.images * call.map.pixels(call.written) * call.map.channels(call.written);
+  AskForHugePages(call.output, values * Element{call.scalar}.bytes());
+  const LocalLoops& loops = LocalLoopsFor(isa_);
+  const LocalPlan plan(call, loops.vector_bytes, method_);
+  RunWorkers(pool_, plan.strips() * plan.rows(), plan.work,
+             [&](WorkQueue& queue) { loops.work(plan, queue); });
 }
 
 }  // namespace imgops::cpu

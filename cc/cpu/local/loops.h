@@ -8,6 +8,7 @@
 namespace imgops::cpu {
 
 struct LocalLoops {
+  int vector_bytes;
   // The queue counts the rows of each strip.
   void (*work)(const LocalPlan&, WorkQueue&);
 };

@@ -1,5 +1,7 @@
 #include "cc/cpu/local/plan.h"
 
+#include <cmath>
+
 namespace imgops::cpu {
 namespace {
 
@@ -14,10 +16,50 @@ int64_t Steps(int64_t distance, int64_t step, int64_t limit) {
   return distance <= 0 ? 0 : Min(CeilDiv(distance, step), limit);
 }
 
+Work WorkOf(const LocalCall& call, int vector_bytes, bool along_pixels) {
+  const LocalMap& map = call.map;
+  const auto size = [&](LocalTensor tensor) {
+    return 1.0 * map.images * map.pixels(tensor) * map.channels(tensor);
+  };
+  const double lanes = vector_bytes / Element{call.scalar}.real().bytes(),
+               weights = size(LocalTensor::kWeights);
+  const double values = weights + size(LocalTensor::kValues) + size(LocalTensor::kImage);
+  Work work = Work().Add(kByte, values * Element{call.scalar}.bytes());
+  work.Add(kTransposedValue, along_pixels == map.channels_last ? values : 0);
+  if (!along_pixels)
+    return work.Add(kWeight, weights)
+        .Add(kChannelProducts, weights * std::ceil(map.group_channels / lanes));
+  // Each tap that an end of the row cuts off begins another vector.
+  const double share =
+      1 / lanes + 1.0 * map.windows[2].taps / Max<int64_t>(map.side(LocalTensor::kValues, 2), 1);
+  return work.Add(kPixelProducts, weights * map.group_channels * share);
+}
+
+bool GoesAlongPixels(const LocalCall& call, int vector_bytes, Method allowed) {
+  const Axis& a = call.map.windows[2];
+  const double reach = (1.0 * a.in + a.out + 1.0 * a.taps * a.dilation) * call.map.upsample[2];
+  if (a.stride > 1 || reach > kMaxArgument || call.map.group_channels == 0) return false;
+  if (allowed != Method::kFastest) return allowed == Method::kTranspose;
+  return WorkOf(call, vector_bytes, true).nanoseconds() <
+         WorkOf(call, vector_bytes, false).nanoseconds();
+}
+
+LocalCall WithRepeats(LocalCall call, int64_t n) {
+  if (n == 1) return call;
+  Axis& a = call.map.windows[2];
+  a = Axis::Window(a.in * n, a.out * n, a.before * n, a.taps, 1, a.dilation * n);
+  a.SetStrides(/*image=*/1, /*position=*/1, /*tap=*/0);
+  call.map.upsample[2] = 1;
+  return call;
+}
+
 }  // namespace
 
-LocalPlan::LocalPlan(const LocalCall& call)
-    : call(call),
+LocalPlan::LocalPlan(const LocalCall& given, int vector_bytes, Method allowed)
+    : along_pixels(GoesAlongPixels(given, vector_bytes, allowed)),
+      repeats(along_pixels ? given.map.upsample[2] : 1),
+      work(WorkOf(given, vector_bytes, along_pixels)),
+      call(WithRepeats(given, repeats)),
       spreads(call.written == LocalTensor::kImage),
       period(spreads ? call.map.windows[2].stride : call.map.upsample[2]),
       linked_step(spreads ? call.map.upsample[2] : call.map.windows[2].stride),
@@ -32,6 +74,7 @@ LocalPlan::LocalPlan(const LocalCall& call)
   const int64_t width = map.side(call.written, 2);
   const int64_t most = Clamp<int64_t>(kMaxLinks / MostLinks(2), 1, width);
   strip_columns_ = CeilDiv(width, CeilDiv<int64_t>(width, Min<double>(Max(fitting, least), most)));
+  strip_columns_ = CeilDiv(strip_columns_, repeats) * repeats;
 }
 
 int64_t LocalPlan::rows() const {
@@ -107,7 +150,8 @@ void LocalPlan::PlanStrip(int64_t number, Strip* strip) const {
     first = zone_end;
   }
   strip->columns = {begin, end};
-  strip->linked_columns = {Min(linked.begin, linked.end), linked.end};
+  strip->linked_columns = {Min(linked.begin, linked.end) / repeats * repeats,
+                           CeilDiv(linked.end, repeats) * repeats};
 }
 
 }  // namespace imgops::cpu

@@ -1,12 +1,13 @@
 // How a local kernel goes through its output: strip by strip, and in each strip row by row.
 //
-// The loops see every row channels last. A pixel of the output is linked to some rows and some
-// columns of the other side, and its terms are all pairs of the two.
+// A pixel of the output is linked to some rows and some columns of the other side, and its terms
+// are all pairs of the two.
 #pragma once
 
 #include <vector>
 
 #include "cc/core/local.h"
+#include "cc/cpu/estimate.h"
 #include "cc/cpu/span.h"
 
 namespace imgops::cpu {
@@ -25,9 +26,14 @@ struct Strip {
 
 class LocalPlan {
  public:
-  explicit LocalPlan(const LocalCall& call);
+  LocalPlan(const LocalCall& call, int vector_bytes, Method allowed);
 
-  const LocalCall& call;
+  // Whether vectors run along the pixels of planes, or else along the channels of a group.
+  const bool along_pixels;
+  // Along pixels, the image is seen with each column so many times over, in place of upsampling.
+  const int64_t repeats;
+  const Work work;
+  const LocalCall call;
   const bool spreads;
   // From one column of a run to the next: in the output, and on the other side.
   const int64_t period, linked_step;

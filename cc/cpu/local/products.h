@@ -20,6 +20,8 @@ struct Item {
 struct Items {
   Item first, step;
   int64_t count;
+  Item group = {};  // where items slide, each stands for so many groups
+  int64_t groups = 1;
 };
 
 // The rows that the next row of the output will be the first to touch. Each item prefetches its own
@@ -53,26 +55,43 @@ struct Terms {
   const Row *rows, *rows_end;
   const Column *columns, *columns_end;
   LaterRows<Real> later;
+  // If the taps of a window lie as far apart as the items, each of `columns` is only the first of
+  // so many, and neighbouring items share their loads.
+  int64_t sliding_taps = 0, weight_step = 0;
 };
+constexpr int kMaxItems = 4;
 
 // Sums `count` channels, which fill kVectors or end in the last, of kItems items side by side.
-template <class V, int kVectors, int kItems, class Real>
+template <class V, int kVectors, int kItems, bool kSlides, class Real>
 IMGOPS_INLINE void SumItems(const Terms<Real>& terms, Item at, Item step, int count, Real* output) {
   constexpr int kLanes = kLanesOf<V>;
   V sums[kItems][kVectors] = {};
   for (int i = 0; i < kItems && terms.later.any(); ++i) terms.later.Prefetch(at + step * i);
+  const int64_t skew = step.weights - terms.weight_step;
   for (const auto* row = terms.rows; row != terms.rows_end; ++row) {
     const Real *const linked = row->linked + at.linked, *const weights = row->weights + at.weights;
     for (const auto* column = terms.columns; column != terms.columns_end; ++column) {
-      const Real *const from = linked + column->linked, *const weight = weights + column->weights;
-      IMGOPS_UNROLL_ALL
-      for (int i = 0; i < kItems; ++i) {
-        const V factor = weight[i * step.weights] - V{};
+      const Real *from = linked + column->linked, *weight = weights + column->weights;
+      const auto add_to_items = [&](int first, int end) __attribute__((always_inline)) {
+        V factors[kItems] = {};
+        IMGOPS_UNROLL_ALL
+        for (int i = first; i < end; ++i) factors[i] = weight[i * skew] - V{};
         IMGOPS_UNROLL_ALL
         for (int v = 0; v < kVectors; ++v) {
-          sums[i][v] = Fma(factor, Load<V>(from + i * step.linked + v * kLanes), sums[i][v]);
+          IMGOPS_UNROLL_ALL
+          for (int i = first; i < end; ++i)
+            sums[i][v] = Fma(factors[i], Load<V>(from + !kSlides * i * step.linked + v * kLanes),
+                             sums[i][v]);
         }
-      }
+        if (kSlides) from += step.linked, weight += terms.weight_step;
+      };
+      IMGOPS_UNROLL_ALL
+      for (int i = 1; kSlides && i < kItems; ++i) add_to_items(0, i);
+#pragma GCC unroll 1
+      for (int64_t n = kSlides ? terms.sliding_taps - kItems + 1 : 1; n > 0; --n)
+        add_to_items(0, kItems);
+      IMGOPS_UNROLL_ALL
+      for (int i = 1; kSlides && i < kItems; ++i) add_to_items(i, kItems);
     }
   }
   IMGOPS_UNROLL_ALL
@@ -85,27 +104,32 @@ IMGOPS_INLINE void SumItems(const Terms<Real>& terms, Item at, Item step, int co
   }
 }
 
-// Eight sums keep both units busy, and a weight is loaded once for all its vectors.
-template <class V, int kVectors, class Real>
-IMGOPS_OUTLINE void SumChannels(const Terms<Real> terms, const Items items, int count,
-                                Real* output) {
-  constexpr int kItems = kVectors > 2 ? 2 : 4;
-  if (items.count < kItems) {
-    for (int64_t i = 0; i < items.count; ++i)
-      SumItems<V, kVectors, 1>(terms, items.first + items.step * i, items.step, count, output);
-    return;
-  }
+template <class V, int kVectors, int kItems, bool kSlides, class Real>
+IMGOPS_OUTLINE void SumBlocks(const Terms<Real> terms, const Items items, int count, Real* output) {
   for (int64_t i = 0; i < items.count; i += kItems) {
-    const Item at = items.first + items.step * Min(i, items.count - kItems);
-    SumItems<V, kVectors, kItems>(terms, at, items.step, count, output);
+    Item at = items.first + items.step * Min(i, items.count - kItems);
+    for (int64_t g = 0; g < (kSlides ? items.groups : 1); ++g, at = at + items.group)
+      SumItems<V, kVectors, kItems, kSlides>(terms, at, items.step, count, output);
   }
+}
+
+// Eight sums keep both units busy, and twelve fit the registers.
+template <class V, int kVectors, class Real>
+IMGOPS_INLINE void SumChannels(const Terms<Real>& terms, const Items& items, int count,
+                               Real* output) {
+  constexpr int kItems = kVectors > 2 ? 2 : kMaxItems;
+  if (terms.sliding_taps)
+    return SumBlocks<V, kVectors, Max(kItems, 3), true>(terms, items, count, output);
+  if (items.count < kItems) return SumBlocks<V, kVectors, 1, false>(terms, items, count, output);
+  SumBlocks<V, kVectors, kItems, false>(terms, items, count, output);
 }
 
 // Calls `visit(V{})` with the narrowest vector that holds `channels`, or else the widest.
 template <class Real, int kBytes = kVectorBytes, class Visitor>
 IMGOPS_INLINE void WithVectorFor(int64_t channels, const Visitor& visit) {
   if constexpr (kBytes > 16) {
-    if (channels * sizeof(Real) <= kBytes / 2) return WithVectorFor<Real, kBytes / 2>(channels, visit);
+    if (channels * sizeof(Real) <= kBytes / 2)
+      return WithVectorFor<Real, kBytes / 2>(channels, visit);
   }
   visit(Vector<Real, kBytes>{});
 }
@@ -125,8 +149,9 @@ void SumProducts(Terms<Real> terms, Items items, int64_t channels, Real* output)
     } else if (count > kLanes) {
       SumChannels<Widest, 2>(terms, items, count, output);
     } else {
-      WithVectorFor<Real>(
-          count, [&](auto vector) { SumChannels<decltype(vector), 1>(terms, items, count, output); });
+      WithVectorFor<Real>(count, [&](auto vector) {
+        SumChannels<decltype(vector), 1>(terms, items, count, output);
+      });
     }
     items.first = items.first + Item{count, count, 0};
     terms.later.sizes.weights = 0;
@@ -162,7 +187,8 @@ IMGOPS_INLINE void DotTaps(const Real* query, const Real* const* taps, int64_t l
 
 template <class V, class Real>
 IMGOPS_OUTLINE void DotItems(const Real* query, const Real* const* taps, int64_t count,
-                             const Items items, int64_t channels, const LaterRows<Real> later, Real* output) {
+                             const Items items, int64_t channels, const LaterRows<Real> later,
+                             Real* output) {
   decltype(V{} < V{}) in_last;
   for (int i = 0; i < kLanesOf<V>; ++i) in_last[i] = -(i < channels % kLanesOf<V>);
   Item at = items.first;

@@ -1,10 +1,11 @@
-// Shows a strip of any tensor's rows channels last, in float or double.
+// Shows a strip of any tensor's rows in float or double: channels last, or else as planes.
 //
 // A tensor that is like that already is used where it lies. Other rows are converted as they are
 // needed, and kept for as long as later rows of the output reach them.
 #pragma once
 
-#include <memory>
+#include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "cc/cpu/local/plan.h"
@@ -20,72 +21,64 @@ IMGOPS_INLINE void CoverWithVectors(int64_t total, Visitor&& visit) {
   for (int64_t i = 0; i < total; i += kLanes) visit(Min(i, total - kLanes), kLanes);
 }
 
-// `row` has room for a vector more. The last channels go first, as they write over the next pixel.
-template <class T>
-void ReadPlanes(const T* planes, int64_t pitch, int64_t columns, int64_t channels, int64_t ahead,
-                Accumulator<T>* row) {
-  constexpr int kLanes = Wide<T>::kLanes;
-  for (int64_t c = (channels - 1) / kLanes * kLanes; c >= 0; c -= kLanes) {
-    const int64_t last = Min<int64_t>(channels - c, kLanes) - 1;
-    CoverWithVectors<kLanes>(columns, [&](int64_t x, int count) __attribute__((always_inline)) {
-      typename Wide<T>::Type block[kLanes];
-      IMGOPS_UNROLL_ALL
-      for (int i = 0; i < kLanes; ++i) {
-        const T* const from = planes + (c + Min<int64_t>(i, last)) * pitch + x;
-        block[i] = ReadValues(from, count);
-        Prefetch<kToSecondCache>(reinterpret_cast<const char*>(from), ahead * sizeof(T));
-      }
-      TransposeSquare(block);
-      IMGOPS_UNROLL_ALL
-      for (int i = 0; i < kLanes; ++i) {
-        if (i < count) Store(row + (x + i) * channels + c, block[i]);
-      }
-    });
-  }
-}
+// Some lines of a tensor, each of adjacent values.
+struct Matrix {
+  int64_t lines, length, pitch;
+  int64_t ahead;  // the values to the next row of the image, to prefetch
+};
 
-template <class T>
-void WritePlanes(T* planes, int64_t pitch, int64_t columns, int64_t channels, int64_t ahead,
-                 const Accumulator<T>* row) {
+// Between a matrix and its transpose in `kept`, whose lines are `pitch` apart.
+template <bool kReads, class T>
+IMGOPS_OUTLINE void TransposeKept(T* tensor, const Matrix matrix, Accumulator<T>* kept,
+                                  int64_t pitch) {
   constexpr int kLanes = Wide<T>::kLanes;
-  for (int64_t c = 0; c < channels; c += kLanes) {
-    CoverWithVectors<kLanes>(columns, [&](int64_t x, int count) __attribute__((always_inline)) {
-      typename Wide<T>::Type block[kLanes];
-      IMGOPS_UNROLL_ALL
-      for (int i = 0; i < kLanes; ++i) {
-        block[i] = Load<typename Wide<T>::Type>(row + (x + Min(i, count - 1)) * channels + c);
-      }
-      TransposeSquare(block);
-      IMGOPS_UNROLL_ALL
-      for (int i = 0; i < kLanes; ++i) {
-        if (c + i >= channels) continue;
-        T* const to = planes + (c + i) * pitch + x;
-        WriteValues(to, block[i], count);
-        Prefetch<kToSecondCache>(reinterpret_cast<const char*>(to), ahead * sizeof(T));
-      }
-    });
-  }
+  CoverWithVectors<kLanes>(
+      matrix.lines, [&](int64_t line, int lines) __attribute__((always_inline)) {
+        CoverWithVectors<kLanes>(
+            matrix.length, [&](int64_t at, int length) __attribute__((always_inline)) {
+              const auto in_tensor = [&](int i) { return tensor + (line + i) * matrix.pitch + at; };
+              const auto in_kept = [&](int i) { return kept + (at + i) * pitch + line; };
+              typename Wide<T>::Type block[kLanes];
+              IMGOPS_UNROLL_ALL
+              for (int i = 0; i < kLanes; ++i) {
+                block[i] = kReads ? ReadValues(in_tensor(Min(i, lines - 1)), length)
+                                  : ReadValues(in_kept(Min(i, length - 1)), kLanes);
+                if (i < lines)
+                  Prefetch<kToSecondCache>(reinterpret_cast<const char*>(in_tensor(i)),
+                                           matrix.ahead * sizeof(T));
+              }
+              TransposeSquare(block);
+              IMGOPS_UNROLL_ALL
+              for (int i = 0; i < kLanes; ++i) {
+                if (kReads && i < length) WriteValues(in_kept(i), block[i], lines);
+                if (!kReads && i < lines) WriteValues(in_tensor(i), block[i], length);
+              }
+            });
+      });
 }
 
 struct RowNumber {
   int64_t image, z, y;
 };
 
-// The loops may read a whole vector from any value of a row.
+// The loops may read a whole vector from any value of a row that is channels last.
 template <class Real>
 class Rows {
  public:
   // It keeps the rows within so many slices and rows of each other.
-  Rows(const LocalCall& call, LocalTensor tensor, const void* data, int64_t slices, int64_t rows)
-      : channels(call.map.channels(tensor)),
-        data_(data),
-        scalar_(call.scalar),
-        planar_(!call.map.channels_last && channels > 1),
-        converts_(planar_ || Element{scalar_}.bytes() != sizeof(Real)),
-        width_(call.map.side(tensor, 2)),
-        height_(call.map.side(tensor, 1)),
-        pixels_(call.map.pixels(tensor)),
-        size_(call.map.images * pixels_ * channels),
+  Rows(const LocalPlan& plan, LocalTensor tensor, const void* data, int64_t slices, int64_t rows)
+      : channels(plan.call.map.channels(tensor)),
+        data_(const_cast<void*>(data)),
+        scalar_(plan.call.scalar),
+        as_planes_(plan.along_pixels),
+        holds_planes_(channels == 1 ? as_planes_ : !plan.call.map.channels_last),
+        repeats_(tensor == LocalTensor::kImage ? plan.repeats : 1),
+        converts_(as_planes_ != holds_planes_ || repeats_ > 1 ||
+                  Element{scalar_}.bytes() != sizeof(Real)),
+        width_(plan.call.map.side(tensor, 2) / repeats_),
+        height_(plan.call.map.side(tensor, 1)),
+        pixels_(plan.call.map.pixels(tensor) / repeats_),
+        size_(plan.call.map.images * pixels_ * channels),
         kept_slices_(slices),
         kept_rows_(rows),
         kept_(slices * rows) {}
@@ -93,83 +86,114 @@ class Rows {
   const int64_t channels;
 
   void SetColumns(Span columns) {
-    columns_ = columns;
+    columns_ = {columns.begin / repeats_, columns.end / repeats_};
+    // An odd number of lines apart, planes fall into different sets of the cache.
+    kept_pitch_ = (CeilDiv<int64_t>(columns.size(), kLineValues) | 1) * kLineValues;
     for (Kept& kept : kept_) kept.offset = -1;
   }
 
+  // In what Read and Write show.
+  int64_t column_step() const { return as_planes_ ? 1 : channels; }
+  int64_t channel_step() const { return !as_planes_ ? 1 : converts_ ? kept_pitch_ : pixels_; }
+  int64_t bytes_to_next_row() const { return !converts_ * NextRow() * sizeof(Real); }
+
   // Its first value is that of the first column.
   const Real* Read(const RowNumber& number) {
-    const int64_t offset = OffsetOf(number), values = columns_.size() * channels;
-    if (!converts_ && offset + values + kSpare <= size_) {
+    const int64_t offset = OffsetOf(number), count = columns_.size();
+    if (!converts_ && (as_planes_ || offset + count * channels + kLineValues <= size_)) {
       return static_cast<const Real*>(data_) + offset;
     }
     Kept& kept = KeptFor(number);
-    if (std::exchange(kept.offset, offset) == offset) return kept.values.data();
-    Real* const row = kept.values.data();
-    VisitStored([&](const auto* tensor) {
-      if (!planar_) return WidenValues(row, tensor + offset, values);
-      ReadPlanes(tensor + offset, pixels_, columns_.size(), channels, width_, row);
-    });
-    return row;
+    if (std::exchange(kept.offset, offset) == offset) return kept.values;
+    Convert<true>(offset, kept.values);
+    for (int64_t c = 0; c < channels && repeats_ > 1; ++c) {
+      Real* const plane = kept.values + c * kept_pitch_;
+      for (int64_t x = count - 1; x >= 0; --x)
+        std::fill_n(plane + x * repeats_, repeats_, Real{plane[x]});
+    }
+    return kept.values;
   }
 
   // Where the row `rows` further on would be used in place, and how much of each group to prefetch.
   std::pair<const Real*, int64_t> Later(const Real* row, int64_t rows, int64_t groups) const {
-    if (converts_ || channels / groups * sizeof(Real) < kLineBytes) return {row, 0};
-    const int64_t distance = height_ > 1 ? rows * width_ : columns_.size();
-    const auto address = reinterpret_cast<uintptr_t>(row) + distance * sizeof(Real) * channels;
-    return {reinterpret_cast<const Real*>(address), channels / groups};
+    if (converts_ || channels / groups < kLineValues) return {row, 0};
+    const int64_t bytes = (height_ > 1 ? rows : 1) * bytes_to_next_row();
+    return {reinterpret_cast<const Real*>(reinterpret_cast<uintptr_t>(row) + bytes),
+            channels / groups};
   }
 
-  // Calls `make(row)`, which writes every value and nothing beyond.
+  // Calls `make(row)`, which writes every value and nothing beyond. Repeated pixels are added up.
   template <class Maker>
   IMGOPS_INLINE void Write(const RowNumber& number, const Maker& make) {
     const int64_t offset = OffsetOf(number);
-    Real* const row = converts_ ? KeptFor(number).values.data()
-                                : static_cast<Real*>(const_cast<void*>(data_)) + offset;
+    Real* const row = converts_ ? KeptFor(number).values : static_cast<Real*>(data_) + offset;
     make(row);
-    if (!converts_) return;
-    VisitStored([&](auto* tensor) {
-      if (!planar_) return NarrowValues(tensor + offset, row, columns_.size() * channels);
-      WritePlanes(tensor + offset, pixels_, columns_.size(), channels, width_, row);
-    });
+    for (int64_t c = 0; c < channels && repeats_ > 1; ++c) {
+      Real* const plane = row + c * kept_pitch_;
+      for (int64_t x = 0; x < columns_.size(); ++x)
+        plane[x] = std::accumulate(plane + x * repeats_, plane + (x + 1) * repeats_, Real{0});
+    }
+    if (converts_) Convert<false>(offset, row);
   }
 
  private:
-  static constexpr int64_t kSpare = kVectorBytes / sizeof(Real);
+  static constexpr int64_t kLineValues = kLineBytes / sizeof(Real);
 
   struct Kept {
     int64_t offset = -1;
-    std::vector<Real> values;
+    std::vector<Real> room;
+    Real* values = nullptr;  // on a cache line
   };
 
   int64_t OffsetOf(const RowNumber& n) const {
     const int64_t pixel = (n.z * height_ + n.y) * width_ + columns_.begin;
-    return n.image * pixels_ * channels + pixel * (planar_ ? 1 : channels);
+    return n.image * pixels_ * channels + pixel * (holds_planes_ ? 1 : channels);
+  }
+
+  int64_t NextRow() const {
+    return (height_ > 1 ? width_ : columns_.size()) * (holds_planes_ ? 1 : channels);
   }
 
   Kept& KeptFor(const RowNumber& n) {
     Kept& kept = kept_[n.z % kept_slices_ * kept_rows_ + n.y % kept_rows_];
-    kept.values.resize(columns_.size() * channels + kSpare);
+    kept.room.resize((as_planes_ ? kept_pitch_ : columns_.size()) * channels + 2 * kLineValues);
+    kept.values = kept.room.data() +
+                  -reinterpret_cast<uintptr_t>(kept.room.data()) % kLineBytes / sizeof(Real);
     return kept;
   }
 
-  template <class Visitor>
-  IMGOPS_INLINE void VisitStored(const Visitor& visit) const {
-    void* const data = const_cast<void*>(data_);
+  template <bool kReads>
+  void Convert(int64_t offset, Real* row) const {
+    const int64_t count = columns_.size();
+    const auto convert = [&](auto* tensor) {
+      if (holds_planes_ != as_planes_) {
+        const Matrix matrix = holds_planes_ ? Matrix{channels, count, pixels_, NextRow()}
+                                            : Matrix{count, channels, channels, NextRow()};
+        return TransposeKept<kReads>(tensor + offset, matrix, row,
+                                     as_planes_ ? kept_pitch_ : channels);
+      }
+      for (int64_t c = 0; c < (as_planes_ ? channels : 1); ++c) {
+        auto* const stored = tensor + offset + c * pixels_;
+        if (kReads) WidenValues(row + c * kept_pitch_, stored, count * column_step());
+        if (!kReads) NarrowValues(stored, row + c * kept_pitch_, count * column_step());
+      }
+    };
     if constexpr (std::is_same_v<Real, float>) {
-      if (scalar_ == Scalar::kHalf) return visit(static_cast<Half*>(data));
-      if (scalar_ == Scalar::kBFloat16) return visit(static_cast<BFloat16*>(data));
+      if (scalar_ == Scalar::kHalf) return convert(static_cast<Half*>(data_));
+      if (scalar_ == Scalar::kBFloat16) return convert(static_cast<BFloat16*>(data_));
     }
-    visit(static_cast<Real*>(data));
+    convert(static_cast<Real*>(data_));
   }
 
-  const void* const data_;
+  void* const data_;
   const Scalar scalar_;
-  const bool planar_, converts_;
+  const bool as_planes_, holds_planes_;
+  const int64_t repeats_;
+  const bool converts_;
   const int64_t width_, height_, pixels_, size_, kept_slices_, kept_rows_;
   std::vector<Kept> kept_;
-  Span columns_ = {};
+  Span columns_ = {};  // as they are stored
+  int64_t kept_pitch_ = 0;
 };
 
 IMGOPS_ISA_END

@@ -7,4 +7,5 @@
 #include "cc/cpu/map/sum.h"
 
 const imgops::cpu::MapLoops imgops::cpu::IMGOPS_ISA::kMapLoops = {
-    kVectorBytes, kHasShuffle, StreamBytes, MoveRows, SumRows, BlendRows, MoveLines, SumSweep, Divide};
+    kVectorBytes, kHasShuffle, StreamBytes, MoveRows, SumRows,
+    BlendRows,    MoveLines,   SumSweep,    Divide};

@@ -28,8 +28,9 @@ struct Call {
     RunWorkers(pool, transfer.map.planes, work, [&](WorkQueue& queue) {
       const std::unique_ptr<char[]> stage(new char[target_bytes]);
       queue.ForEach([&](int64_t plane) {
-        RunRows({tables.strip, tables.section, 0, tables.writer.rows(), source + plane * source_bytes,
-                 stage.get(), source_bytes, 0, /*streams=*/false, blending});
+        RunRows({tables.strip, tables.section, 0, tables.writer.rows(),
+                 source + plane * source_bytes, stage.get(), source_bytes, 0, /*streams=*/false,
+                 blending});
         loops.stream_bytes(target + plane * target_bytes, stage.get(), target_bytes);
       });
     });
@@ -98,15 +99,21 @@ struct Call {
 
 }  // namespace
 
-void CpuKernels::RunMap(const IndexMap& map, Element element, Direction direction, const void* source,
-                        const void* fill, Blending blending, void* target) const {
+void CpuKernels::RunMap(const IndexMap& map, Element element, Direction direction,
+                        const void* source, const void* fill, Blending blending,
+                        void* target) const {
   const MapLoops& loops = MapLoopsFor(isa_);
   Transfer transfer{blending.weights ? map : map.Coarsened(), element, direction,
                     loops.vector_bytes, loops.has_shuffle};
   // Along one axis, periods leave a sum's terms in their order.
   if (transfer.gathers() || transfer.map.rank() == 1) transfer.map = transfer.map.InPeriods();
-  const Call call{pool_, loops, transfer, static_cast<const char*>(source),
-                  static_cast<char*>(target), FillPattern(fill, element), blending};
+  const Call call{pool_,
+                  loops,
+                  transfer,
+                  static_cast<const char*>(source),
+                  static_cast<char*>(target),
+                  FillPattern(fill, element),
+                  blending};
   AskForHugePages(target, transfer.map.planes * transfer.target_bytes());
   const auto plan = PlanFor(transfer, method_);
   std::visit([&](const auto& method) { call.Run(method, plan->work); }, plan->method);
@@ -124,7 +131,8 @@ void CpuKernels::Sum(const IndexMap& map, Element element, const void* values, v
 void CpuKernels::Blend(const IndexMap& map, Element element, const void* values, Blending blending,
                        void* image) const {
   const Direction plain = blending.mean ? Direction::kMean : Direction::kSum;
-  RunMap(map, element, blending.weights ? Direction::kBlend : plain, values, nullptr, blending, image);
+  RunMap(map, element, blending.weights ? Direction::kBlend : plain, values, nullptr, blending,
+         image);
 }
 
 void CpuKernels::GatherShares(const IndexMap& map, Element element, const void* image,
@@ -137,10 +145,11 @@ void CpuKernels::GatherShares(const IndexMap& map, Element element, const void* 
   const std::unique_ptr<char[]> shares(new char[bytes]);
   AskForHugePages(shares.get(), bytes);
   const ReaderCounts counts(map, map.channels * element.parts);
-  RunWorkers(pool_, values, Work().Add(kByte, 2 * bytes), [&](WorkQueue& queue) {
-    for (Span part; queue.Take(&part);)
-      MapLoopsFor(isa_).divide(counts, part, element.scalar, image, shares.get());
-  });
+  RunWorkers(pool_, values, Work().Add(kByte, 2 * bytes).Add(kVector, bytes / kLineBytes),
+             [&](WorkQueue& queue) {
+               for (Span part; queue.Take(&part);)
+                 MapLoopsFor(isa_).divide(counts, part, element.scalar, image, shares.get());
+             });
   Gather(map, element, shares.get(), nullptr, out);
 }
 

@@ -59,13 +59,15 @@ IMGOPS_INLINE void MoveMatrix(const Matrix<const char> source, const Matrix<char
 template <class Word>
 void MoveLinesOf(const Lines& lines, bool back, const char* source, const char* fill_pattern,
                  char* target) {
-  const auto from = back ? &Offsets::result : &Offsets::image, to = back ? &Offsets::image : &Offsets::result;
+  const auto from = back ? &Offsets::result : &Offsets::image,
+             to = back ? &Offsets::image : &Offsets::result;
   const Offsets step = lines.step * sizeof(Word), row_step = lines.row_step * sizeof(Word);
   Matrix<const char> read{fill_pattern, source ? step.*from : 0, source ? row_step.*from : 0};
   for (const Offsets& start : lines.starts) {
     const Offsets at = (start + lines.shift) * sizeof(Word);
     if (source) read.first = source + at.*from;
-    MoveMatrix<Word>(read, {target + at.*to, step.*to, row_step.*to}, lines.rows, lines.count, lines.places);
+    MoveMatrix<Word>(read, {target + at.*to, step.*to, row_step.*to}, lines.rows, lines.count,
+                     lines.places);
   }
 }
 
@@ -193,8 +195,10 @@ void DivideByReaders(const ReaderCounts& counts, Span values, const From* from, 
     const float* const readers = counts.row().data() + part.begin;
     ForEachVector<To>(part.size(), [&](int64_t i, int n) __attribute__((always_inline)) {
       Vector<Real> divisors = factor - Vector<Real>{};
-      if constexpr (std::is_same_v<Real, float>) divisors *= ReadValues(readers + i, n);
-      else for (int lane = 0; lane < n; ++lane) divisors[lane] *= readers[i + lane];
+      if constexpr (std::is_same_v<Real, float>)
+        divisors *= ReadValues(readers + i, n);
+      else
+        for (int lane = 0; lane < n; ++lane) divisors[lane] *= readers[i + lane];
       WriteValues(to + i, ReadValues(from + i, n) / divisors, n);
     });
     from += part.size(), to += part.size();
@@ -225,7 +229,8 @@ void SumSweepOf(const Sweep& sweep, Span bands, const T* result, Blending blendi
     sweep.WalkBand(number, [&](const Lines& lines) {
       if (!weights) return AddLines(lines, result, sums, band.begin);
       if constexpr (kFloat) {
-        BlendLines(lines, result, weights, sums, blending.mean ? cover.data() : nullptr, band.begin);
+        BlendLines(lines, result, weights, sums, blending.mean ? cover.data() : nullptr,
+                   band.begin);
       }
     });
     if constexpr (kFloat) {
@@ -240,7 +245,8 @@ void SumSweep(const Sweep& sweep, Span bands, Scalar scalar, const void* result,
               const ReaderCounts* counts, void* image) {
   VisitScalar(scalar, [&](auto value) {
     using T = decltype(value);
-    SumSweepOf(sweep, bands, static_cast<const T*>(result), blending, counts, static_cast<T*>(image));
+    SumSweepOf(sweep, bands, static_cast<const T*>(result), blending, counts,
+               static_cast<T*>(image));
   });
 }
 

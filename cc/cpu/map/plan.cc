@@ -31,7 +31,8 @@ Work WorkOfRow(const Transfer& transfer, const RowPlan& plan, double sources) {
     const double loads = shuffles->list.sources.size();
     work.Add(shuffles->whole_words ? kShuffle : kByteShuffle, loads);
     work.Add(shuffles->load_bytes < vector ? kPartVector : kVector, loads * sources);
-    for (const Step& step : shuffles->list.steps) work.Add(step.length < vector ? kPartVector : kVector, 1);
+    for (const Step& step : shuffles->list.steps)
+      work.Add(step.length < vector ? kPartVector : kVector, 1);
     return work;
   }
   for (const Step& run : plan.runs.steps) {
@@ -132,9 +133,10 @@ Plan Choose(const Transfer& transfer, Method allowed) {
 
   const TableWriter::Links links = writer.CountLinks();
   const double later_sections = writer.rows() > writer.section_rows() ? writer.strips() : 0;
-  const Work planning =
-      Work(traffic).Add(kPlannedLink, links.in_row * (writer.strips() > 1) + links.of_rows * later_sections / 4);
-  const double once = Work().Add(kPlannedLink, kKeptShare * (links.in_row + links.of_rows / 4)).nanoseconds();
+  const Work planning = Work(traffic).Add(
+      kPlannedLink, links.in_row * (writer.strips() > 1) + links.of_rows * later_sections / 4);
+  const double once =
+      Work().Add(kPlannedLink, kKeptShare * (links.in_row + links.of_rows / 4)).nanoseconds();
   const double limit = allowed == Method::kFastest ? swept.work.nanoseconds() - once : INFINITY;
   if (planning.nanoseconds() > limit) return swept;
 
@@ -174,7 +176,8 @@ void PlanLaterStrip(const Tables& tables, int64_t strip, RowPlan* plan) {
   writer.WriteStrip(strip, &plan->runs);
   plan->method = {};
   if (std::holds_alternative<Shuffles>(tables.strip.method)) {
-    if (auto shuffles = AsShuffles(writer.transfer(), plan->runs)) plan->method = std::move(*shuffles);
+    if (auto shuffles = AsShuffles(writer.transfer(), plan->runs))
+      plan->method = std::move(*shuffles);
   }
   FitToMemory(writer.transfer(), plan, writer.RowPeriod());
 }

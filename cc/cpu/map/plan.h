@@ -10,9 +10,6 @@
 
 namespace imgops::cpu {
 
-// Tests narrow the choice, to reach each method with every call that it can run.
-enum class Method { kFastest, kTables, kRuns, kShuffles, kTranspose, kStreaming, kSweep };
-
 // The tables of the first strip and the first section, which are all that most calls have.
 struct Tables {
   TableWriter writer;

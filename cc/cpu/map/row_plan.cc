@@ -35,7 +35,8 @@ void AddShuffles(Lane* begin, Lane* end, const Transfer& transfer, int64_t exten
     const double count = i < end - begin ? Max<int64_t>(begin[i].end - begin[i].next, 1) : 1;
     const float narrow = count;
     const void* const lane = register_bytes == 4 ? &narrow : static_cast<const void*>(&count);
-    std::copy_n(static_cast<const char*>(lane), Min(register_bytes, 8), std::back_inserter(plan->readers));
+    std::copy_n(static_cast<const char*>(lane), Min(register_bytes, 8),
+                std::back_inserter(plan->readers));
   }
   for (int64_t start = -kMaxVectorBytes;;) {
     int64_t lowest = INT64_MAX;
@@ -104,7 +105,8 @@ void RowPlan::Measure(int64_t period) {
   }
   whole_lines = (edges | end) % kLineBytes == 0;
   const int64_t least = shuffles() && shuffles()->side_by_side ? kGroupRows : 1;
-  const int64_t rows = CeilDiv(Clamp(kLookaheadBytes / bytes, least, kMaxLookaheadRows), period) * period;
+  const int64_t rows =
+      CeilDiv(Clamp(kLookaheadBytes / bytes, least, kMaxLookaheadRows), period) * period;
   lookahead_rows = rows <= kMaxLookaheadBytes / bytes ? rows : 0;
 }
 
@@ -122,8 +124,12 @@ std::optional<Shuffles> AsShuffles(const Transfer& transfer, const StepList& run
       bytes >= kLongRunVectors * vector_bytes * static_cast<int64_t>(runs.steps.size())) {
     return std::nullopt;
   }
-  Shuffles plan{{}, {}, {}, static_cast<int>(std::min<int64_t>(vector_bytes, extent)),
-                transfer.register_bytes() >= 4, extent >= vector_bytes};
+  Shuffles plan{{},
+                {},
+                {},
+                static_cast<int>(std::min<int64_t>(vector_bytes, extent)),
+                transfer.register_bytes() >= 4,
+                extent >= vector_bytes};
   // The lanes of this vector, and before them those of the last one.
   Lane history[2 * kMaxVectorBytes];
   Lane* const lanes = history + count;

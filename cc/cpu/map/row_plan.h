@@ -26,7 +26,8 @@ struct StepList {
 
   void Clear() { steps.clear(), sources.clear(), taps.clear(); }
   size_t bytes() const {
-    return steps.capacity() * sizeof(Step) + (sources.capacity() + taps.capacity()) * sizeof(int64_t);
+    return steps.capacity() * sizeof(Step) +
+           (sources.capacity() + taps.capacity()) * sizeof(int64_t);
   }
   // Makes a step of the sources pushed since the last one.
   void EndStep(int64_t target, int64_t length);

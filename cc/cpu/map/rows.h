@@ -62,7 +62,8 @@ IMGOPS_INLINE void ForEachRow(const RowBatch& batch, Visitor&& visit) {
 template <int kRows, class Loop>
 class RowGroup {
  public:
-  IMGOPS_INLINE RowGroup(const RowPlan& plan, Loop loop) : loop_(loop), waits_(plan.shuffles() && plan.shuffles()->side_by_side) {}
+  IMGOPS_INLINE RowGroup(const RowPlan& plan, Loop loop)
+      : loop_(loop), waits_(plan.shuffles() && plan.shuffles()->side_by_side) {}
 
   IMGOPS_INLINE void Add(const Row& row) {
     if (!waits_) return loop_.template Run<1>(&row);

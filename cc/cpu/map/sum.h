@@ -43,8 +43,10 @@ struct SourceRows {
 // What a mean makes of a sum, which `readers` of each row of the source have given.
 template <class T, class Sum, class Count>
 IMGOPS_INLINE Sum Divided(Sum sum, Count readers, const Row& row) {
-  if constexpr (std::is_integral_v<T>) return sum;
-  else return sum / (readers * static_cast<Accumulator<T>>(row.step->count));
+  if constexpr (std::is_integral_v<T>)
+    return sum;
+  else
+    return sum / (readers * static_cast<Accumulator<T>>(row.step->count));
 }
 
 // Half precision fills only half a vector, and is never streamed.
@@ -81,7 +83,8 @@ IMGOPS_INLINE void SumRun(const Rows& rows, const int64_t* columns, const Step r
     for (int64_t i = 0; i < run.length; i += sizeof(T)) {
       Accumulator<T> total = 0;
       for (int c = 0; c < run.count; ++c) total += rows.SumDown(columns[c] + i, read);
-      WriteValue(reinterpret_cast<T*>(to + i), mean ? Divided<T>(total, run.count, rows.row) : total);
+      WriteValue(reinterpret_cast<T*>(to + i),
+                 mean ? Divided<T>(total, run.count, rows.row) : total);
     }
     return;
   }
@@ -101,7 +104,8 @@ IMGOPS_OUTLINE void SumRuns(const RowBatch& batch, const Row row) {
   const Steps runs(batch.plan.runs);
   const bool streams = StreamsSums<T>(batch, &row), mean = batch.blending.mean;
   for (const Step& run : runs) {
-    SumRun<T>(rows, runs.sources + run.first, run, row.target + run.target, streams, mean && run.count > 0);
+    SumRun<T>(rows, runs.sources + run.first, run, row.target + run.target, streams,
+              mean && run.count > 0);
   }
 }
 
@@ -136,7 +140,8 @@ IMGOPS_OUTLINE void SumShuffles(const RowBatch& batch, const Row* rows) {
     };
     ForEachSource(step, take);
     if (readers) {
-      for (int r = 0; r < kRows; ++r) totals[r] = Divided<T>(totals[r], Load<Type>(readers), rows[r]);
+      for (int r = 0; r < kRows; ++r)
+        totals[r] = Divided<T>(totals[r], Load<Type>(readers), rows[r]);
       readers += kVectorBytes;
     }
     for (int r = 0; r < kRows; ++r) {

@@ -86,7 +86,9 @@ void TableWriter::ChooseSections() {
 
 TableWriter::Links TableWriter::CountLinks() const {
   Links links;
-  const auto of = [&](const Axis& axis) { return gathers() ? axis.taps * axis.out : Entries(axis); };
+  const auto of = [&](const Axis& axis) {
+    return gathers() ? axis.taps * axis.out : Entries(axis);
+  };
   for (int d = 0; d <= last(); ++d) {
     (d < split_ ? links.of_rows : links.in_row) *= of(axes_[d]);
     if (d >= split_ && axes_[d].tap_stride > axes_[d].out_stride) links.pieces *= axes_[d].taps;
@@ -150,7 +152,7 @@ void TableWriter::WriteSection(int64_t section, StepList* rows) const {
 }
 
 void TableWriter::PushReaders(int d, int end, int64_t pixel, int64_t offset, int64_t tap,
-                          StepList* list) const {
+                              StepList* list) const {
   if (d == end) {
     list->sources.push_back(offset * pixel_bytes_);
     if (transfer_.direction == Direction::kBlend) list->taps.push_back(tap);
@@ -165,7 +167,7 @@ void TableWriter::PushReaders(int d, int end, int64_t pixel, int64_t offset, int
 }
 
 void TableWriter::TraceSources(int d, int64_t begin, int64_t end, int64_t target, int64_t source,
-                           std::vector<Link>* links) const {
+                               std::vector<Link>* links) const {
   const Axis& axis = axes_[d];
   const auto trace = [&](int64_t tap, int64_t o) {
     const int64_t x = axis.Source(tap, o);

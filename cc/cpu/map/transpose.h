@@ -9,7 +9,8 @@ IMGOPS_ISA_BEGIN
 template <class Value, int kSide = Min<int>(kMaxTransposed, kVectorBytes / sizeof(Value))>
 IMGOPS_OUTLINE void TransposeRowOf(const Transpose shape, const char* from, char* to) {
   if constexpr (kSide > kMinTransposed) {
-    if (Min(shape.rows, shape.columns) < kSide) return TransposeRowOf<Value, kSide / 2>(shape, from, to);
+    if (Min(shape.rows, shape.columns) < kSide)
+      return TransposeRowOf<Value, kSide / 2>(shape, from, to);
   }
   using Line = Vector<Value, kSide * sizeof(Value)>;
   for (int64_t r = 0; r < shape.rows; r += kSide) {

@@ -41,8 +41,9 @@ IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes, int64_t ahead
                         int64_t target_ahead = kPrefetchBytes) {
   if (bytes < kVectorBytes) return CopyPart(to, from, bytes);
   const int64_t last = bytes - kVectorBytes;
-  for (int64_t i = 0; i < last; i += kVectorBytes) {
-    Store(to + i, Load(from + i));
+  for (int64_t i = 0; i < last; i += kLineBytes) {
+    for (int64_t v = 0; v < kLineBytes && (v == 0 || i + v < last); v += kVectorBytes)
+      Store(to + i + v, Load(from + i + v));
     Prefetch<kLevel>(from + i, ahead);
     Prefetch(to + i, target_ahead);
   }

@@ -26,9 +26,9 @@ typedef uint16_t Halves __attribute__((vector_size(kVectorBytes / 2)));
 
 // The integer that moves a T.
 template <class T>
-using WordOf = std::conditional_t<
-    sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
-    std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
+using WordOf =
+    std::conditional_t<sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
+                       std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
 
 template <class V = Bytes>
 IMGOPS_INLINE V Load(const void* address) {

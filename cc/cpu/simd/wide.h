@@ -67,7 +67,8 @@ IMGOPS_INLINE auto ReadFew(const T* from) {
   using Word = WordOf<char[Min(kBytes, 8)]>;
   Vector<Word, sizeof(Stored)> words = {Load<Word>(from)};
   if constexpr (kBytes == sizeof(Stored)) return Wide<T>::Widened(Load<Stored>(from));
-  for (int i = 1; i < kBytes / 8; ++i) words[i] = Load<Word>(reinterpret_cast<const char*>(from) + 8 * i);
+  for (int i = 1; i < kBytes / 8; ++i)
+    words[i] = Load<Word>(reinterpret_cast<const char*>(from) + 8 * i);
   return Wide<T>::Widened((Stored)words);
 }
 

@@ -10,7 +10,6 @@ from tf_imgops._ops.crops import portable as crops
 from tf_imgops._runtime import internals, sizes, stock
 from tf_imgops._runtime.sizes import Size
 
-
 # The first in which a scatter can add. With an earlier one, tf2onnx writes a file that does not load.
 _OPSET = 16
 
@@ -49,7 +48,9 @@ class Sheet(geometry.Sheet):
         with stock.guarded(self._rule(sizes.of_tensor(corners)[0], size), tf.zeros([])) as shape:
             size = shape[1:-1] if self.last else shape[2:]
             pixels, inside = crops.locate(self._whole, size, corners, self.last)
-            value = tf.zeros([], packed.dtype) if constant is None else tf.cast(constant, packed.dtype)
+            value = (
+                tf.zeros([], packed.dtype) if constant is None else tf.cast(constant, packed.dtype)
+            )
             tiles = tf.where(inside, stock.gather(packed, 0, pixels), value)
             if self.last and not (sizes.is_static(shape[-1]) and shape[-1]):
                 tiles = stock.take(tiles, len(shape), 0, shape[-1])
