@@ -31,7 +31,7 @@ def boxes(call: rows.Call) -> tuple[Callable[..., tf.Tensor], tf.Tensor]:
         corners = tf.constant((centres - np.array(size) / 2).astype(np.int64))
         return lambda x: tf_imgops.extract_crops(x, corners=corners, **keywords), corners
     offsets = tf.constant(centres, tf.float32)
-    keywords = {"centered": False, "normalized": False, "noise": "zero"} | keywords
+    keywords = {"centered": False, "normalized": False, "noise": "zero", **keywords}
     return lambda x, at=offsets: tf_imgops.extract_glimpse(x, offsets=at, **keywords), offsets
 
 

@@ -34,7 +34,8 @@ def kernels_of(library: harness.Library, call: rows.Call) -> Iterator[tuple[str,
     if call.op in ("glimpse", "crops"):
         grid = (call.image[0], keywords.get("count", 1), len(call.size))
         centres = np.random.default_rng(0).uniform(0, call.size, grid)
-        corners, offsets = np.int64(centres - np.divide(keywords["size"], 2)), np.float32(centres)
+        corners = (centres - np.divide(keywords["size"], 2)).astype("int64")
+        offsets = centres.astype("float32")
         keywords = {"noise": "zero", "centered": False, "normalized": False} | keywords
         keywords |= {"corners": corners, "offsets": offsets}
         shape, held = (*grid[:2], *shape[1:]), [offsets, corners, offsets.copy()]
@@ -72,7 +73,7 @@ def _binder(
 
 
 def nanoseconds(run: Callable[[], None]) -> float:
-    times = []
+    times: list[int] = []
     while len(times) < 2 or (sum(times) < 5e6 and len(times) < 20):
         started = time.perf_counter_ns()
         run()
@@ -93,7 +94,9 @@ def main() -> None:
     kernels += [
         local_kernels_of(library, c) for c in local_rows.drawn(flags.count // 30, flags.seed)
     ]
-    counts, times, regrets = [], [], []
+    counts: list[tuple[float, ...]] = []
+    times: list[float] = []
+    regrets = []
     for _, bind in (kernel for group in kernels for kernel in group):
         plans: dict[tuple[float, ...], float] = {}
         for method in METHODS:

@@ -34,7 +34,8 @@ def ours(call: Call) -> Form:
 def inputs_of(call: Call) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
     return [
-        np.float32(rng.integers(-2, 3, s, np.int8)) for s in (call.image, call.other, call.result)
+        rng.integers(-2, 3, s, np.int8).astype("float32")
+        for s in (call.image, call.other, call.result)
     ]
 
 

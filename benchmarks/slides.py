@@ -52,7 +52,7 @@ def by_map_overlap(slide: Any) -> Any:
     """A block with its rim is a tile. The labels are gathered into chunks that suit a store."""
 
     def labels(tile: np.ndarray) -> np.ndarray:
-        return np.uint8(tf.argmax(model(tile[None]), -1, tf.int32))[0, ..., None]
+        return np.asarray(tf.argmax(model(tile[None]), -1, tf.int32), "uint8")[0, ..., None]
 
     blocks = dask.array.from_array(slide, (STRIDE, STRIDE, 3))
     rim = {"depth": (MARGIN, MARGIN, 0), "boundary": "none", "meta": np.empty((0, 0, 0), "uint8")}
@@ -63,7 +63,11 @@ def by_map_overlap(slide: Any) -> Any:
 
 def measure(job: Job) -> tuple[float, float]:
     slide = zarr.open(f"{job.folder}/{job.slide}", mode="r")
-    options = {"margin": MARGIN, "finish": "argmax", "mask": tissue(0.1) if job.masked else None}
+    options: dict[str, Any] = {
+        "margin": MARGIN,
+        "finish": "argmax",
+        "mask": tissue(0.1) if job.masked else None,
+    }
     model(np.zeros(1, "uint8"))  # TensorFlow starts up
 
     def run() -> float:

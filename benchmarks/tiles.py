@@ -59,7 +59,10 @@ class Job(NamedTuple):
         tensor = tf.raw_ops.RandomUniform(shape=shape, dtype=tf.float32)
 
         def serve(x: tf.Tensor) -> tf.Tensor:
-            options = {"finish": "argmax" if self.labels else None, "data_format": "NCHW"}
+            options: dict[str, Any] = {
+                "finish": "argmax" if self.labels else None,
+                "data_format": "NCHW",
+            }
             return tf_imgops.map_tiles(model, x, self.tile, self.overlap, **options)
 
         if self.way == "eager":

@@ -3,7 +3,8 @@
 import functools
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import keras
 import numpy as np
@@ -70,7 +71,7 @@ def patch_denoiser(ours: bool) -> keras.Model:
     return keras.Model(image, layers.Lambda(lambda x: overlap_add(x) / cover)(x))
 
 
-def shifted_slices(correlates: bool, kernel: int, **options: int) -> layers.Layer:
+def shifted_slices(correlates: bool, kernel: int, **options: Any) -> layers.Layer:
     """In place of LocalCorrelation or LocalFilter."""
 
     def call(inputs: list[tf.Tensor]) -> tf.Tensor:
@@ -81,7 +82,7 @@ def shifted_slices(correlates: bool, kernel: int, **options: int) -> layers.Laye
     return layers.Lambda(call)
 
 
-def local_layers(ours: bool) -> list[Callable[..., layers.Layer]]:
+def local_layers(ours: bool) -> Sequence[Callable[..., layers.Layer]]:
     stock = [functools.partial(shifted_slices, correlates) for correlates in (True, False)]
     return [tf_imgops.LocalCorrelation, tf_imgops.LocalFilter] if ours else stock
 

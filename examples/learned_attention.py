@@ -16,7 +16,7 @@ import tf_imgops
 OUT = flags.DEFINE_string("out", "out", "The folder for the picture.")
 EPOCHS = flags.DEFINE_integer("epochs", 10, "Passes over the training canvases.", lower_bound=1)
 SEED = flags.DEFINE_integer("seed", 0, "Seeds the weights.")
-QUICK = flags.DEFINE_bool("quick", False, "Train only briefly, without clutter.")
+QUICK = flags.DEFINE_bool("quick", False, "Train only briefly.")
 CANVAS, DIGIT, WINDOW = 48, 16, 20
 
 
@@ -26,10 +26,9 @@ def canvases(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:
     digits = tf_imgops.resize_nearest(digits, (DIGIT, DIGIT), align_corners=False).numpy()
     rng = np.random.default_rng(0)
     chosen = rng.integers(len(digits), size=count)
-    clutter = 0 if QUICK.value else 5
     images = np.zeros((count, CANVAS, CANVAS), np.float32)
     for image, index in zip(images, chosen, strict=True):
-        scraps = [digits[i, 5:11, 5:11] for i in rng.integers(len(digits), size=clutter)]
+        scraps = [digits[i, 5:11, 5:11] for i in rng.integers(len(digits), size=5)]
         for piece in [*scraps, digits[index]]:
             y, x = rng.integers(CANVAS - len(piece) + 1, size=2)
             spot = image[y : y + len(piece), x : x + len(piece)]
@@ -73,7 +72,7 @@ def draw(model: keras.Model, locator: keras.Model, images: np.ndarray, labels: n
 
 
 def main(_: list[str]) -> None:
-    train, test = canvases("train", 3000 if QUICK.value else 12_000), canvases("test", 2000)
+    train, test = canvases("train", 12_000), canvases("test", 2000)
     accuracy = {}
     for name in ("fixed", "learned"):
         print(f"Training with a {name} window")

@@ -72,7 +72,7 @@ def make_slide(path: pathlib.Path, side: int) -> pathlib.Path:
 
 def make_model(path: pathlib.Path) -> pathlib.Path:
     """Stands in for yours: the nearest of three colours, for glass, blue nuclei and brown stain."""
-    centres = np.float32([[240, 240, 240], [150, 155, 185], [150, 115, 85]])
+    centres = np.array([[240, 240, 240], [150, 155, 185], [150, 115, 85]], "float32")
     layers = [keras.layers.AveragePooling2D(3, 1, "same"), nearest := keras.layers.Dense(3)]
     model = keras.Sequential([keras.Input((None, None, 3)), *layers])
     nearest.set_weights([2 * centres.T, -(centres**2).sum(1)])
@@ -120,9 +120,16 @@ def main(_: list[str]) -> None:
         small = thumbnail(Level(path, smallest=True))
         tissue = find_tissue(small)
         print(f"Tissue covers {tissue.mean():.0%} of {slide.shape[0]} x {slide.shape[1]} pixels")
-        options = {"margin": MARGIN.value, "multiple": MULTIPLE.value, "pad_mode": "reflect"}
+        options: dict[str, Any] = {"margin": MARGIN.value, "multiple": MULTIPLE.value}
         labels = tf_imgops.lazy_map_tiles(
-            model, slide, TILE.value, 0.0, mask=tissue, finish="argmax", **options
+            model,
+            slide,
+            TILE.value,
+            0.0,
+            mask=tissue,
+            pad_mode="reflect",
+            finish="argmax",
+            **options,
         )
         writing = labels.to_zarr(out / "labels.zarr", compute=False, mode="w")
         if SCHEDULER.value:

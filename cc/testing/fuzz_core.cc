@@ -193,17 +193,19 @@ class Fuzzer {
 
     const auto& isas = cpu::SupportedIsas();
     const ThreadPerTask pool(OneIn(4) ? Between(2, 4) : 1);
-    const cpu::CpuKernels cpu(pool,     Memory scratch;
-    const auto allocate = [&](int64_t bytes) {
-      return (scratch = Memory(bytes, 0x77)).data(); };
+    const cpu::CpuKernels cpu(
+        pool, isas[random_() % isas.size()],
+        static_cast<cpu::Method>(Between(0, static_cast<int>(cpu::Method::kSweep))));
+    Memory scratch;
+    const auto allocate = [&](int64_t bytes) { return (scratch = Memory(bytes, 0x77)).data(); };
     const cuda::CudaKernels cuda(nullptr, allocate, OneIn(3));
     const Memory on_cpu = run_on(cpu, 0x55), on_cuda = run_on(cuda, 0x33);
     ++run;
     if (!glimpse || !call.arguments[3][2])
       return on_cpu == on_cuda ? nullptr : "the CPU and CUDA differ";
     // Bilinear sums are not exact, so each device is compared with itself.
-    const bool written = on_cpu == run_on(cpu::CpuKernels(pool, isas.back()), 0x33) &&
-                         on_cuda == run_on(cuda, 0x55);
+    const bool written =
+        on_cpu == run_on(cpu::CpuKernels(pool, isas.back()), 0x33) && on_cuda == run_on(cuda, 0x55);
     return written ? nullptr : "two runs differ";
   }
 

@@ -14,18 +14,19 @@ int main() {
     const bool fails = round % 5 == 0;
     bool failed = false;
     try {
-      cpu::RunWorkers(pool,           std::this_thread::yield();
+      cpu::RunWorkers(pool, visits.size(), cpu::Work(), [&](cpu::WorkQueue& queue) {
+        for (cpu::Span items; queue.Take(&items);) {
+          std::this_thread::yield();
           for (int64_t i = items.begin; i < items.end; ++i) ++visits[i];
           if (fails && items.end == int64_t(visits.size())) throw std::runtime_error("on purpose");
+        }
+      });
+    } catch (const std::runtime_error&) {
+      failed = true;
     }
-  });
-}
-catch (const std::runtime_error&) {
-  failed = true;
-}
-if (failed != fails || visits != std::vector<int>(visits.size(), 1)) {
-  std::cerr << "round " << round << ": an item or an error was lost\n";
-  return 1;
-}
-}
+    if (failed != fails || visits != std::vector<int>(visits.size(), 1)) {
+      std::cerr << "round " << round << ": an item or an error was lost\n";
+      return 1;
+    }
+  }
 }

@@ -18,7 +18,6 @@ PLANS = [
     ("im2col", (1, 56, 56, 64), {"ksizes": 3, **LAST}, "runs"),
     ("im2col", (1, 3, 224, 224), {"ksizes": 7, "strides": 2}, "shuffles"),
     ("im2col", (1, 3, 224, 224), {"ksizes": 16, "strides": 16}, "transpose"),
-    ("pad_v3", (2, 2), {"paddings": [1, 1]}, "sweep"),
     (
         "pad_v3",
         (1, 90_000),

@@ -145,7 +145,9 @@ def _cut_to(
     plan: Plan, index: int, result: tf.Tensor, tiles: Sequence[range], pixels: Sequence[range]
 ) -> np.ndarray:
     product, chunk = plan.products[index], _filled(plan, index, pixels)
-    part, sources, targets = plan.parts[product.part], [], []
+    part = plan.parts[product.part]
+    sources: list[slice] = []
+    targets: list[slice] = []
     for axis, (line, span) in enumerate(zip(plan.grid.axes, tiles, strict=True)):
         first, last = (line.reach(span[i], plan.margin(axis, part)) for i in (0, -1))
         low = max(first.start, pixels[axis].start)

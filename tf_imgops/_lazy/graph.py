@@ -74,7 +74,7 @@ class _Graph:
     def _add(self, kind: str, x: Any, view: View) -> Any:
         if not isinstance(x, dask.array.Array):
             return self._item(kind, Array(x))
-        x = x.rechunk(view.index(None, [None] * len(self._plan.grid.axes), -1))
+        x = x.rechunk(view.ordered(None, [None] * len(self._plan.grid.axes), -1))
         self._dask_arrays.append(x)
         starts = [[0, *itertools.accumulate(sizes[:-1])] for sizes in x.chunks]
         blocks = Blocks(x.shape, x.dtype, starts, {})
@@ -133,9 +133,11 @@ class _Graph:
                 return self._may_run(image, over)
 
             for index, x in enumerate(given):
-                if isinstance(x, _DaskInput) and x is self._mask:
+                if not isinstance(x, _DaskInput):
+                    continue
+                if index == 0:  # the mask
                     given[index] = x.task(image, chunk.mask_pieces(plan, x.blocks, tiles))
-                elif isinstance(x, _DaskInput):
+                else:
                     cuts = x.view.spatial(x.blocks.starts)
                     pieces = [plan.pieces_for(i, span, cuts[i]) for i, span in enumerate(tiles)]
                     given[index] = x.task(image, pieces, is_needed)
@@ -149,7 +151,7 @@ class _Graph:
             for axis, m in enumerate(self._mask_view.spatial(mask.shape))
         ]
         return bool(
-            mask[self._mask_view.index(image, [slice(s.start, s.stop) for s in under])].any()
+            mask[self._mask_view.ordered(image, [slice(s.start, s.stop) for s in under])].any()
         )
 
 
@@ -167,7 +169,9 @@ class _DaskInput:
         is_needed: Callable[[Box], bool] = lambda _: True,
     ) -> Task:
         firsts = (
-            self.view.index(slice(image, None), [slice(piece.source.start, None) for piece in box])
+            self.view.ordered(
+                slice(image, None), [slice(piece.source.start, None) for piece in box]
+            )
             for box in filter(is_needed, itertools.product(*pieces))
         )
         numbers = sorted({self.blocks.holding(first) for first in firsts})

@@ -79,7 +79,7 @@ def learn(
     tiles = []
     for value, shape in zip(inputs, shapes, strict=True):
         zeros = np.zeros(
-            batch.index(count, options.tile_size or (), view.channels_of(shape)), value.dtype
+            batch.ordered(count, options.tile_size or (), view.channels_of(shape)), value.dtype
         )
         tiles.append(arguments.tensor("x", zeros.astype(zeros.dtype.newbyteorder("="))))
     step = Step(signature.call, KerasState(None), names, options, axes.last)

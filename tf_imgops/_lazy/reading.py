@@ -56,7 +56,7 @@ class View(NamedTuple):
     batched: bool
     channels: str  # "first", "last" or "none"
 
-    def index(
+    def ordered(
         self, image: Any, spatial: Sequence[Any], channels: Any = slice(None)
     ) -> tuple[Any, ...]:
         front = [image] * self.batched + [channels] * (self.channels == "first")
@@ -82,7 +82,7 @@ def read(
 
     def values(box: Box) -> np.ndarray:
         slices = [slice(int(piece.source.start), int(piece.source.stop)) for piece in box]
-        found = np.asarray(x[view.index(slice(image, image + 1), slices)], dtype)
+        found = np.asarray(x[view.ordered(slice(image, image + 1), slices)], dtype)
         found = found if view.batched else found[None]
         for axis, piece in zip(batch.spatial(range(found.ndim)), box, strict=True):
             found = found if piece.order is None else found.take(piece.order, axis)
@@ -92,11 +92,11 @@ def read(
         return values(tuple(axis[0] for axis in axes))
     starts = [axis[0].place.start for axis in axes]
     sides = [axis[-1].place.stop - axis[0].place.start for axis in axes]
-    whole = np.zeros(batch.index(1, sides, view.channels_of(x.shape)), dtype)
+    whole = np.zeros(batch.ordered(1, sides, view.channels_of(x.shape)), dtype)
     for box in filter(is_needed, itertools.product(*axes)):
         ends = zip(box, starts, strict=True)
         places = [slice(piece.place.start - n, piece.place.stop - n) for piece, n in ends]
-        whole[batch.index(slice(None), places)] = values(box)
+        whole[batch.ordered(slice(None), places)] = values(box)
     return whole
 
 

@@ -1,6 +1,6 @@
 """Compares every kernel on a device with the portable form on the CPU, in small calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from tf_imgops._runtime import override, recording
 class Probe(NamedTuple):
     function: str
     # Each of these arguments is drawn in this shape, and has a gradient.
-    shapes: dict[str, tuple[int, ...]]
+    shapes: Mapping[str, tuple[int, ...]]
     others: dict[str, Any]
     dtype: str = "float32"
 

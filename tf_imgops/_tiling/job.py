@@ -99,7 +99,8 @@ def input_faults(shapes: Sequence[Sequence[Size]], axes: layout.Layout) -> sizes
 
 
 def spacings_for(options: Options, parts: Sequence[Part]) -> tuple[list[Spacing], sizes.Faults]:
-    spacings, faults = [], {}
+    spacings = []
+    faults: sizes.Faults = {}
     for axis, given in enumerate(options.spacings()):
         spacing, found = given.shrunk_by([part.down[axis] for part in parts])
         spacings.append(spacing)

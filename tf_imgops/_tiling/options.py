@@ -75,7 +75,8 @@ class Options(NamedTuple):
                     f"{len(spatial)} spatial axes of x {list(image)}; its input is {model_input}"
                 )
         given = self._replace(tile_size=tile)._asdict()
-        each = self._replace(**{name: axes.per_axis(name, given[name], image) for name in PER_AXIS})
+        given |= {name: axes.per_axis(name, given[name], image) for name in PER_AXIS}
+        each = Options(**given)
         if max(self.flips, default=0) >= len(spatial):
             raise ValueError(
                 f"flips {list(self.flips)} must count the {len(spatial)} spatial axes of x "
@@ -111,7 +112,8 @@ class Options(NamedTuple):
             name: arguments.per_axis(name, given[name], rank) for name in PER_AXIS if given[name]
         }
         if WHOLE_AXIS not in each.get("tile_size", [WHOLE_AXIS]):
-            self._replace(**each).spacings()
+            given |= each
+            Options(**given).spacings()
 
 
 def require_callable(fn: Any) -> None:

@@ -42,8 +42,8 @@ class Source:
         ]
         widths = [sizes.cast(n, tf.int32) for pair in reversed(pairs) for n in pair]
         if not sizes.is_static(*widths) or any(widths):
-            keywords = {"strict": False, "data_format": "NWC" if last else "NCW"}
-            x = pad.pad_v3(x, widths, mode=options.pad_mode[::-1], **keywords)
+            modes, data_format = options.pad_mode[::-1], "NWC" if last else "NCW"
+            x = pad.pad_v3(x, widths, mode=modes, strict=False, data_format=data_format)
         return cls(x, [before for before, _ in pairs], options, native, last)
 
     def cut(self, values: tf.Tensor, corners: Any) -> tuple[tf.Tensor, tf.Tensor]:
@@ -71,9 +71,8 @@ class Source:
 
         def gradient(total: tf.Tensor, tiles: tf.Tensor) -> tf.Tensor:
             own = total is self._own_gradient  # a tape shares its zeros
-            total = sheet.add_plainly(
-                *map(tf.convert_to_tensor, (total, tiles)), corners, self._size, own
-            )
+            total, tiles = tf.convert_to_tensor(total), tf.convert_to_tensor(tiles)
+            total = sheet.add_plainly(total, tiles, corners, self._size, own)
             self._own_gradient = total if tf.executing_eagerly() else None
             return total
 

@@ -22,14 +22,14 @@ IMGOPS_INLINE void CoverWithVectors(int64_t total, Visitor&& visit) {
 }
 
 // Some lines of a tensor, each of adjacent values.
-struct Matrix {
+struct StoredLines {
   int64_t lines, length, pitch;
   int64_t ahead;  // the values to the next row of the image, to prefetch
 };
 
 // Between a matrix and its transpose in `kept`, whose lines are `pitch` apart.
 template <bool kReads, class T>
-IMGOPS_OUTLINE void TransposeKept(T* tensor, const Matrix matrix, Accumulator<T>* kept,
+IMGOPS_OUTLINE void TransposeKept(T* tensor, const StoredLines matrix, Accumulator<T>* kept,
                                   int64_t pitch) {
   constexpr int kLanes = Wide<T>::kLanes;
   CoverWithVectors<kLanes>(
@@ -167,8 +167,9 @@ class Rows {
     const int64_t count = columns_.size();
     const auto convert = [&](auto* tensor) {
       if (holds_planes_ != as_planes_) {
-        const Matrix matrix = holds_planes_ ? Matrix{channels, count, pixels_, NextRow()}
-                                            : Matrix{count, channels, channels, NextRow()};
+        const StoredLines matrix = holds_planes_
+                                       ? StoredLines{channels, count, pixels_, NextRow()}
+                                       : StoredLines{count, channels, channels, NextRow()};
         return TransposeKept<kReads>(tensor + offset, matrix, row,
                                      as_planes_ ? kept_pitch_ : channels);
       }

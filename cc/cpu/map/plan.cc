@@ -174,7 +174,7 @@ size_t BytesOf(const Plan& plan) {
 void PlanLaterStrip(const Tables& tables, int64_t strip, RowPlan* plan) {
   const TableWriter& writer = tables.writer;
   writer.WriteStrip(strip, &plan->runs);
-  plan->method = {};
+  plan->method = std::monostate();
   if (std::holds_alternative<Shuffles>(tables.strip.method)) {
     if (auto shuffles = AsShuffles(writer.transfer(), plan->runs))
       plan->method = std::move(*shuffles);

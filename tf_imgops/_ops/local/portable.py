@@ -76,9 +76,9 @@ class _Products:
         for i, (n, count) in enumerate(zip(sides, near.counts(sides).shape, strict=True)):
             window = windows.ksizes[i], windows.strides[i], windows.dilations[i]
             far = max(windows.span(i), *windows.pads[2 * i : 2 * i + 2]) >= _MAX_REACH
-            lengths = sizes.cast(n, tf.int32), sizes.cast(count, tf.int32)
+            size, places = sizes.cast(n, tf.int32), sizes.cast(count, tf.int32)
             how = near.upsample[i], near.inside, not (far or near.inside or windows.strides[i] > 1)
-            self._axes.append(_Axis(*lengths, windows.before(i, n, count), *window, *how))
+            self._axes.append(_Axis(size, places, windows.before(i, n, count), *window, *how))
         self._sources = [axis.sources() for axis in self._axes]
         self._sides = [axis.size for axis in self._axes]
         self._fine = [axis.count * axis.upsample for axis in self._axes]
