@@ -14,13 +14,15 @@ int main() {
     const bool fails = round % 5 == 0;
     bool failed = false;
     try {
-      cpu::RunWorkers(pool, visits.size(), cpu::Work(), [&](cpu::WorkQueue& queue) {
-        for (cpu::Span items; queue.Take(&items);) {
-          std::this_thread::yield();
-          for (int64_t i = items.begin; i < items.end; ++i) ++visits[i];
-          if (fails && items.end == int64_t(visits.size())) throw std::runtime_error("on purpose");
-        }
-      });
+      cpu::RunWorkers(pool, visits.size(), cpu::Work().Add(cpu::kByte, 1e4),
+                      [&](cpu::WorkQueue& queue) {
+                        for (cpu::Span items; queue.Take(&items);) {
+                          std::this_thread::yield();
+                          for (int64_t i = items.begin; i < items.end; ++i) ++visits[i];
+                          if (fails && items.end == int64_t(visits.size()))
+                            throw std::runtime_error("on purpose");
+                        }
+                      });
     } catch (const std::runtime_error&) {
       failed = true;
     }
