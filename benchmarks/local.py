@@ -112,9 +112,8 @@ def compare_speed(calls: list[Call]) -> None:
                 flush=True,
             )
     for title, some in [("All rows", leads), ("Forward", leads[::2]), ("Training", leads[1::2])]:
-        print(
-            f"{title}: {rows.geometric_mean(some):.1f} times the fastest peer, lowest {min(some):.2f}"
-        )
+        mean = rows.geometric_mean(some)
+        print(f"{title}: {mean:.1f} times the fastest peer, lowest {min(some):.2f}")
 
 
 def peak_of_training(job: tuple[Call, str]) -> float:

@@ -143,7 +143,7 @@ def backward(function: Peer, x: tf.Tensor, dy: tf.Tensor) -> Callable[[], tf.Ten
 def in_a_graph(
     function: Peer, x: tf.Tensor, dy: tf.Tensor | None, calls: int = 1
 ) -> Callable[[], tf.Tensor]:
-    """So many calls in turn. Given `dy` they are of the gradient, and the forward pass is pruned."""
+    """So many calls in turn. Given `dy` they are of the gradient, without the forward pass."""
 
     def chain(x: tf.Tensor, dy: tf.Tensor | None) -> tf.Tensor:
         latest: list[tf.Tensor] = []

@@ -17,7 +17,7 @@ def flow_model(
     weighted_sum: Callable[..., layers.Layer] = tf_imgops.LocalFilter,
     batch_size: int | None = None,
 ) -> keras.Model:
-    """From two RGB frames, joined by channels, to the (y, x) that each pixel of the first moves by."""
+    """From two RGB frames, joined by channels, to the (y, x) motion of the first's pixels."""
     frames = keras.Input((*size, 6), batch_size)
     features = keras.Sequential(
         [

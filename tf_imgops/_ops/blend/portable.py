@@ -10,7 +10,7 @@ from tf_imgops._ops.crops import portable as crops
 from tf_imgops._runtime import internals, sizes, stock
 from tf_imgops._runtime.sizes import Size
 
-# The first in which a scatter can add. With an earlier one, tf2onnx writes a file that does not load.
+# The first in which a scatter can add. With an earlier one, tf2onnx writes a broken file.
 _OPSET = 16
 
 
