@@ -54,7 +54,7 @@ def both_ways(case: cases.Case, x: Any, dy: Any) -> tuple[Any, Any]:
     if case.op == "local_filter":
         names = "ksizes", "strides", "dilations", "pads", "same", "upsample"
         window = dict(zip(names, lists, strict=False)) | {"same": bool(lists[4][0])}
-        local = functools.partial(forward, **window, inside=bool(lists[6][0]), groups=lists[6][1])
+        local = functools.partial(forward, **window, inside=bool(lists[6][0]), groups=lists[6][1:])
         y = local("LocalFilter", dy.shape, x, positions)
         return y, local("LocalSpread", x.shape, dy, positions, image_size=size)
     if case.op == "extract_crops":
