@@ -324,3 +324,14 @@ def test_the_reference_itself_on_an_example_by_hand():
         lambda t: t[:, ::-1], x, 3, 2, blend="constant", data_format="NWC"
     )
     assert found.ravel().tolist() == [3, 3, 2, 2]
+
+
+@over("entries", [1, 5, 7, 11, 23, 40])
+def test_a_tile_runs_for_every_entry_of_the_mask_that_it_holds(entries):
+    """Signal i has only entry i set. A tile of 6 can hold parts of more entries than fit in it."""
+    x, mask = np.ones((entries, 23, 1), "float32"), np.eye(entries, dtype=bool)
+    found = tf_imgops.map_tiles(tf.identity, x, 6, 0, mask=mask, data_format="NWC")[..., 0]
+    true_pixels, expected = mask[:, np.arange(23) * entries // 23], np.zeros((entries, 23))
+    for start in (0, 6, 12, 17):
+        expected[true_pixels[:, start : start + 6].any(1), start : start + 6] = 1
+    np.testing.assert_allclose(found, expected, 1e-6)
