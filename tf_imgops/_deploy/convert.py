@@ -10,10 +10,12 @@ from typing import Any
 import tensorflow as tf
 
 _ONNX_OPSET = 18
+Writer = Callable[[Path], None]
 _LIMITS = "docs/serving.md lists what converts"
 
 
-def _to_litert(folder: Path) -> bytes:
+def _to_litert(folder: Path, write_saved_model: Writer) -> bytes:
+    write_saved_model(folder)
     converter = tf.lite.TFLiteConverter.from_saved_model(str(folder), ["serving_default"])
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
     try:
@@ -22,11 +24,12 @@ def _to_litert(folder: Path) -> bytes:
         raise ValueError(f"the model does not convert to LiteRT; {_LIMITS}.\n{error}") from None
 
 
-def _to_onnx(folder: Path) -> bytes:
+def _to_onnx(folder: Path, write_saved_model: Writer) -> bytes:
     try:
         convert, onnx = map(importlib.import_module, ("tf2onnx.convert", "onnx"))
     except ImportError as error:
         raise ImportError("format='onnx' needs tf2onnx: pip install tf2onnx") from error
+    write_saved_model(folder)  # from in here, by which map_tiles knows the format
     loaded = tf.saved_model.load(str(folder))
     serve = loaded.signatures["serving_default"]
     specs = serve.structured_input_signature[1]
@@ -46,13 +49,12 @@ def _to_onnx(folder: Path) -> bytes:
 CONVERTERS = {"onnx": _to_onnx, "litert": _to_litert}
 
 
-def write(kind: str, target: Path, write_saved_model: Callable[[Path], None]) -> None:
+def write(kind: str, target: Path, write_saved_model: Writer) -> None:
     """A file that was at `target` stays until the new one is whole."""
     if target.is_dir():
         raise IsADirectoryError(f"format={kind!r} writes one file, but {target} is a folder")
     with tempfile.TemporaryDirectory() as folder:
-        write_saved_model(Path(folder))
-        data = CONVERTERS[kind](Path(folder))
+        data = CONVERTERS[kind](Path(folder), write_saved_model)
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.partial")
     try:

@@ -58,6 +58,13 @@ def tracing_for_converter() -> bool:
     return _tracing_for(*keras_own, "tf2onnx.", "tensorflow.lite.", "tf_imgops._deploy.convert")
 
 
+def tracing_for_onnx() -> bool:
+    ours = "tf_imgops._deploy.convert", "_to_onnx"
+    return _tracing_for("keras.src.export.onnx", "tf2onnx.") or (
+        not tf.executing_eagerly() and ours in _callers()
+    )
+
+
 def onnx_opset() -> int | None:
     """What tf2onnx is converting to, if it is what traces."""
     callers = _callers()

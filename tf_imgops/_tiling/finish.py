@@ -87,6 +87,9 @@ class Finish:
                 )
         return results
 
+    def of_whole(self, scores: Any) -> Any:
+        return tf.nest.pack_sequence_as(self.structure, self(tf.nest.flatten(scores)))
+
 
 def _sample_sides(part: Part, parts: Sequence[Part]) -> list[Size]:
     """Of a region that holds whole pixels of every part."""

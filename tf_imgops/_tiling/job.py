@@ -43,13 +43,15 @@ def map_tiles(
         mask = None if mask is None else tf.expand_dims(mask, 0)
 
     step = Step(model.call, KerasState(fn), names, options, axes.last)
-    run = Job(inputs, mask, step, options, axes.last).prepare()
+    # tf2onnx loses the shapes of the weights in a nested loop, on some runs and not on others.
+    by_rows = options.finish is not None and not internals.tracing_for_onnx()
+    how = options if by_rows else options._replace(finish=None)
+    run = Job(inputs, mask, step, how, axes.last).prepare()
     if options.finish is None:
         results = run.all_at_once()
     else:
-        results = RowByRow(
-            run, Finish(options.finish, step.outline.structure, run.parts, axes.last)
-        ).result()
+        finish = Finish(options.finish, step.outline.structure, run.parts, axes.last)
+        results = RowByRow(run, finish).result() if by_rows else finish.of_whole(run.all_at_once())
     return tf.nest.map_structure(
         lambda y: tf.squeeze(y, 0, name) if one_image else tf.identity(y, name), results
     )
