@@ -26,7 +26,7 @@ test-arm: .venv/test.installed
 	$(RUN) -m pytest -q -n $(JOBS) -m arm tests/kernels
 
 test-packaging: $(LIBRARY) .venv/test.installed
-	$(RUN) -m pytest -q -n 2 -m packaging tests/build_tools
+	$(RUN) -m pytest -q -n 2 --dist worksteal -m packaging tests/build_tools
 
 fuzz: $(LIBRARY) test-programs
 	build/fuzz_core 1500000 1
