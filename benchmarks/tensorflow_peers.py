@@ -152,6 +152,8 @@ def in_a_graph(
                 latest = [function(x) if dy is None else backward(function, x, dy)()]
         return latest[0]
 
+    if calls > 1:  # Grappler would keep only the last
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     traced = tf.function(chain, autograph=False).get_concrete_function(x, dy)
     return lambda: traced(x, dy)
 
