@@ -335,3 +335,24 @@ def test_a_tile_runs_for_every_entry_of_the_mask_that_it_holds(entries):
     for start in (0, 6, 12, 17):
         expected[true_pixels[:, start : start + 6].any(1), start : start + 6] = 1
     np.testing.assert_allclose(found, expected, 1e-6)
+
+
+@each_form
+def test_a_tape_outside_a_graph_does_not_keep_the_image_for_each_batch(form):
+    x = tf.constant(noise(1, 64, 64, 1))
+    with in_form(form):
+        call = tf.function(lambda x: tf_imgops.map_tiles(tf.sin, x, 8), autograph=False)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = call(x)
+    np.testing.assert_allclose(tape.gradient(y, x), np.cos(x), atol=1e-5)
+    (taped,) = call.get_concrete_function(x)._first_order_tape_functions.values()
+    kept = [
+        op.inputs[1].shape
+        for loop in taped._forward_graph.get_operations()
+        if loop.type.endswith("While")
+        for op in loop._body_graph.get_operations()
+        if op.type == "TensorListPushBack"
+    ]
+    assert kept
+    assert all((shape.num_elements() or 0) < 64 * 64 for shape in kept), kept

@@ -57,11 +57,15 @@ class Source:
 
         # In a loaded loop, a custom gradient finds only the tensors of a function of its own.
         @tf.function(autograph=False)
-        def cut_tiles(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        def cut_tiles(values: tf.Tensor) -> list[tf.Tensor]:
             own = tf.nest.map_structure(sizes.copied, vars(self._sheet))
-            return self._cut_and_hand_on(type(self._sheet)(**own), values, tf.identity(corners))
+            _, tiles = self._cut_and_hand_on(type(self._sheet)(**own), values, tf.identity(corners))
+            # The op of a custom gradient also gives its input back. Left unused in here, that
+            # would be kept for every batch, only to make zeros like it.
+            return list(tiles.op.outputs)
 
-        return cut_tiles(values)
+        values, tiles, _ = cut_tiles(values)
+        return values, tiles
 
     def _cut_and_hand_on(
         self, sheet: Sheet, values: tf.Tensor, corners: Any
