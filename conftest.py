@@ -16,6 +16,13 @@ os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "false")
 gc.set_threshold(100_000, 20, 20)
 
 
+def pytest_configure() -> None:
+    import tensorflow as tf
+
+    # A GPU would otherwise multiply float32 with ten digits, in the models around our ops.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
 @pytest.fixture(autouse=True)
 def _docstring_names(doctest_namespace: dict[str, Any]) -> None:
     import keras

@@ -26,6 +26,7 @@ void Glimpse(const GlimpseSpec& spec, const Invocation& op) {
   const Shape glimpses = spec.OutputShape(image, offsets);
   const GlimpseMap map = spec.Map(image, offsets, op.element());
   const int64_t* seed = Seed(spec, op);
+  op.SharesBatch(1);
   if (void* y = op.Output(glimpses)) {
     op.kernels().Glimpse(map, op.element().scalar, op.Data(0), op.Floats(1), seed, y);
   }
@@ -35,6 +36,7 @@ void GlimpseGrad(const GlimpseSpec& spec, const Invocation& op) {
   Require(op.element().is_float(), "the gradient must hold floating-point numbers");
   const Shape offsets = op.shape(1);
   const Shape image = spec.ImageShape(op.shape(0), offsets, op.Sizes("image_size", 2));
+  op.SharesBatch(1);
   if (void* dx = op.Output(image)) {
     op.kernels().GlimpseGrad(spec.Map(image, offsets, op.element()), op.element().scalar,
                              op.Data(0), op.Floats(1), dx);
@@ -47,6 +49,7 @@ void GlimpseOffsetsGrad(const GlimpseSpec& spec, const Invocation& op) {
   const Shape image = op.shape(0), offsets = op.shape(1);
   RequireShape("the gradient", op.shape(3), spec.OutputShape(image, offsets));
   const int64_t* seed = Seed(spec, op);
+  op.SharesBatch(1), op.SharesBatch(3);
   if (void* d_offsets = op.Output(offsets, {Scalar::kFloat})) {
     op.kernels().GlimpseOffsetsGrad(spec.Map(image, offsets, op.element()), op.element().scalar,
                                     op.Data(0), op.Floats(1), seed, op.Data(3),
@@ -59,7 +62,7 @@ void Crops(const CropSpec& options, const Invocation& op) {
   RequireWithin("size", spec.size, 1);
   const Shape image = op.shape(0), corners = op.shape(1);
   const void* const fill = op.FillValue(3);
-  if (spec.indexed) op.MixesFirstAxis();
+  spec.indexed ? op.MixesFirstAxis() : op.SharesBatch(1);
   if (void* y = op.Output(spec.CropsShape(image, corners))) {
     op.kernels().Crop(spec.Map(image, corners, op.element()), op.element(), op.Data(0),
                       op.Int64s(1), fill, y);
@@ -70,7 +73,7 @@ void CropsGrad(const CropSpec& spec, const Invocation& op) {
   Require(op.element().is_float(), "the gradient must hold floating-point numbers");
   const Shape crops = op.shape(0), corners = op.shape(1);
   const Shape image = spec.ImageShape(crops, corners, op.Sizes("image_size", 2));
-  if (spec.indexed) op.MixesFirstAxis();
+  spec.indexed ? op.MixesFirstAxis() : op.SharesBatch(1);
   if (void* dx = op.Output(image)) {
     op.kernels().CropGrad(spec.Of(crops, corners).Map(image, corners, op.element()),
                           op.element().scalar, op.Data(0), op.Int64s(1), dx);

@@ -36,6 +36,8 @@ class Invocation {
   virtual void* OutputOverInput(bool /*always*/) const { return Output(shape(0)); }
   // Says that the first axis is no batch of independent items.
   virtual void MixesFirstAxis() const {}
+  // Says that this input has the batch of input 0.
+  virtual void SharesBatch(int /*index*/) const {}
 
   void* Output(const Shape& shape) const { return Output(shape, element()); }
   const void* Data(int index, Element expected) const {

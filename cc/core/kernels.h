@@ -13,6 +13,8 @@ namespace imgops {
 class Kernels : public MapKernels, public BoxKernels, public LocalKernels {
  public:
   virtual ~Kernels() = default;
+  // The one call that waits for the device.
+  virtual bool IsTrue(const void* flag) const = 0;
 };
 
 }  // namespace imgops

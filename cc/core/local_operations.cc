@@ -20,6 +20,7 @@ void Run(const LocalSpec& spec, const Invocation& op, LocalTensor written, const
   const Shape values_shape = spec.ShapeOf(LocalTensor::kValues, image_shape);
   if (written != LocalTensor::kWeights) RequireShape("weights", op.shape(weights), weights_shape);
   if (written != LocalTensor::kValues) RequireShape("query", op.shape(values), values_shape);
+  op.SharesBatch(1);
   void* const output = op.Output(written == LocalTensor::kWeights  ? weights_shape
                                  : written == LocalTensor::kValues ? values_shape
                                                                    : image_shape);

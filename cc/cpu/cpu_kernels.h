@@ -36,6 +36,7 @@ class CpuKernels final : public Kernels {
   void DivideByCover(const CropMap& map, Scalar scalar, const int64_t* corners, const void* weights,
                      void* image) const override;
   void Local(const LocalCall& call) const override;
+  bool IsTrue(const void* flag) const override { return *static_cast<const uint8_t*>(flag); }
 
  private:
   void RunMap(const IndexMap& map, Element element, Direction direction, const void* source,

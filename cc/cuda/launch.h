@@ -48,18 +48,20 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks)
   body.Consume(blockIdx.x, threadIdx.x, shared);
 }
 
+inline void Check(cudaError_t error) {
+  if (error != cudaSuccess) {
+    throw std::runtime_error(std::string("CUDA launch failed: ") + cudaGetErrorString(error));
+  }
+}
+
 template <class... Arguments>
 void LaunchChecked(void (*kernel)(Arguments...), void* stream, int64_t blocks,
                    Arguments... arguments) {
   void* pointers[] = {&arguments...};
-  const cudaError_t error =
-      blocks > INT32_MAX
-          ? cudaErrorInvalidConfiguration
-          : cudaLaunchKernel(reinterpret_cast<const void*>(kernel), dim3(blocks),
-                             dim3(kBlockThreads), pointers, 0, static_cast<cudaStream_t>(stream));
-  if (error != cudaSuccess) {
-    throw std::runtime_error(std::string("CUDA launch failed: ") + cudaGetErrorString(error));
-  }
+  Check(blocks > INT32_MAX ? cudaErrorInvalidConfiguration
+                           : cudaLaunchKernel(reinterpret_cast<const void*>(kernel), dim3(blocks),
+                                              dim3(kBlockThreads), pointers, 0,
+                                              static_cast<cudaStream_t>(stream)));
 }
 
 template <class Body>

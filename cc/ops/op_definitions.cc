@@ -179,6 +179,14 @@ absl::Status LikeInput(InferenceContext* context) {
       .Attr("in_place: bool = false")                 \
       .SetShapeFn(LikeInput)
 
+// Fails with `message` unless `condition` holds. XLA drops TensorFlow's own.
+REGISTER_OP("Imgops>Assert")
+    .Input("condition: T")
+    .Output("y: T")
+    .Attr("T: {bool}")
+    .Attr("message: string")
+    .SetShapeFn(LikeInput);
+
 // `constant` holds one value, or none for zero.
 REGISTER_OP("Imgops>Pad")
     .Input("x: T")

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "cc/ops/bridge.h"
 #include "cc/xla/handler.h"
@@ -22,7 +23,7 @@ namespace {
 using ops::Check;
 using tensorflow::XlaOpKernelContext;
 
-constexpr char kTarget[] = "imgops";
+constexpr char kTarget[] = "imgops", kAssert[] = "Imgops>Assert";
 
 // The attributes of a custom call, each in MLIR's text.
 using Dictionary = std::map<std::string, std::string>;
@@ -98,7 +99,8 @@ class Rehearsal final : public Invocation {
 
   mutable Dictionary notes;
   mutable Shape output;
-  mutable bool over_input = false, has_batch = true;
+  mutable bool over_input = false;
+  mutable std::set<int> batched{0};  // the inputs whose first axis is the batch
 
   const Kernels& kernels() const override { throw std::logic_error("a rehearsal has no kernels"); }
   Shape shape(int index) const override {
@@ -130,7 +132,8 @@ class Rehearsal final : public Invocation {
     over_input = true;
     return Output(shape(0), element(0));
   }
-  void MixesFirstAxis() const override { has_batch = false; }
+  void MixesFirstAxis() const override { batched.clear(); }
+  void SharesBatch(int index) const override { batched.insert(index); }
 
  private:
   const void* address(int) const override { return nullptr; }
@@ -163,6 +166,8 @@ class Lowering final : public tensorflow::XlaOpKernel {
   xla::XlaOp Lower(XlaOpKernelContext* context) const {
     const Rehearsal rehearsal(context, notes_);
     operation_(rehearsal);
+    const bool asserts = type_string() == kAssert;
+    if (asserts && !DependsOnData(context)) return context->Input(0);
 
     // A custom call takes only fixed shapes. A batch that depends on data runs at its bound.
     std::vector<xla::XlaOp> operands;
@@ -174,7 +179,7 @@ class Lowering final : public tensorflow::XlaOpKernel {
       Check(shape.status());
       for (size_t axis = 0; axis < rehearsal.shape(i).size(); ++axis) {
         if (!shape->is_dynamic_dimension(axis)) continue;
-        Require(axis == 0 && rehearsal.has_batch, "the size of axis ", axis, " of input ", i,
+        Require(axis == 0 && rehearsal.batched.count(i), "the size of axis ", axis, " of input ", i,
                 " depends on data, which a native op under XLA allows only for the batch. Trace "
                 "the function afresh with jit_compile=True, or inside tf_imgops.portable().");
         batch = xla::GetDimensionSize(operand, 0);
@@ -183,21 +188,49 @@ class Lowering final : public tensorflow::XlaOpKernel {
       operands.push_back(operand);
       shapes.push_back(RowMajor(shape->element_type(), rehearsal.shape(i)));
     }
+    if (batch) RequireOneBatch(context, rehearsal.batched, *batch);
 
+    const xla::XlaOp result =
+        Call(operands, shapes, RowMajor(context->output_xla_type(0), rehearsal.output),
+             rehearsal.notes, asserts, rehearsal.over_input);
+    return batch ? xla::SetDimensionSize(result, *batch, 0) : result;
+  }
+
+  // What does not is settled by the stock ops beside the assertion, while XLA compiles.
+  static bool DependsOnData(XlaOpKernelContext* context) {
+    bool dynamic = true;
+    Check(context->ResolveInputDynamismIntoPred(0, &dynamic));
+    return dynamic;
+  }
+
+  // The rehearsal has compared only the bounds.
+  void RequireOneBatch(XlaOpKernelContext* context, const std::set<int>& inputs,
+                       xla::XlaOp batch) const {
+    if (inputs.size() < 2) return;
+    xla::XlaOp same = xla::Eq(batch, batch);
+    for (const int i : inputs) {
+      same = xla::And(same, xla::Eq(batch, xla::GetDimensionSize(context->Input(i), 0)));
+    }
+    const Dictionary notes{{"op", '"' + std::string(kAssert) + '"'},
+                           {"message", "\"the_inputs_must_have_the_same_batch\""}};
+    const xla::Shape flag = RowMajor(xla::PRED, {});
+    Call({same}, {flag}, flag, notes, /*has_side_effect=*/true, /*over_input=*/false);
+  }
+
+  xla::XlaOp Call(const std::vector<xla::XlaOp>& operands, const std::vector<xla::Shape>& shapes,
+                  const xla::Shape& result, const Dictionary& notes, bool has_side_effect,
+                  bool over_input) const {
     std::string attributes;
-    for (const auto& [name, value] : rehearsal.notes) {
+    for (const auto& [name, value] : notes) {
       attributes += (attributes.empty() ? "{" : ", ") + name + " = " + value;
     }
     attributes += "}";
     if (on_cpu_) attributes = AsCpuConfig(attributes);
     std::vector<std::pair<xla::ShapeIndex, std::pair<int64_t, xla::ShapeIndex>>> aliases;
-    if (rehearsal.over_input) aliases.push_back({{}, {0, {}}});
-    const xla::XlaOp result = xla::CustomCallWithLayout(
-        context->builder(), kTarget, operands,
-        RowMajor(context->output_xla_type(0), rehearsal.output), shapes, attributes,
-        /*has_side_effect=*/false, aliases, /*literal=*/nullptr, xla::SCHEDULE_NONE,
-        xla::API_VERSION_TYPED_FFI);
-    return batch ? xla::SetDimensionSize(result, *batch, 0) : result;
+    if (over_input) aliases.push_back({{}, {0, {}}});
+    return xla::CustomCallWithLayout(operands[0].builder(), kTarget, operands, result, shapes,
+                                     attributes, has_side_effect, aliases, /*literal=*/nullptr,
+                                     xla::SCHEDULE_NONE, xla::API_VERSION_TYPED_FFI);
   }
 
   const bool on_cpu_;

@@ -35,7 +35,7 @@ def test_recorded_results(form, record):
         if "heads" in record:
             found = attention(a, b, c, record["heads"], **window, data_format="NWC")
         else:
-            found = tf_imgops.local_correlation(a, b, **window) / shape[-1]
+            found = tf_imgops.local_correlation(a / shape[-1], b, **window)
     np.testing.assert_allclose(np.ravel(found), record["y"], atol=1e-5)
 
 
@@ -73,3 +73,39 @@ def test_half_precision_adds_up_in_float32(form, dtype):
     x = tf.ones([1, 1, 1, 4096], dtype)
     with in_form(form):
         assert tf_imgops.local_correlation(x, x, 1) == 4096
+
+
+def test_a_cost_volume_that_is_scaled_first_does_not_overflow():
+    x = tf.fill([1, 1, 1, 256], np.float16(16))
+    assert tf_imgops.local_correlation(x / 256, x, 1) == 256
+
+
+def cost_volume(a, b, shifts, stride=1, patch=1):
+    """As FlowNet defines it, a pixel at a time."""
+    rim = 9
+    a, b = (np.pad(x[0], [(rim, rim), (rim, rim), (0, 0)]) for x in (a, b))
+
+    def box(x, i, j):
+        return x[i - patch // 2 : i + patch // 2 + 1, j - patch // 2 : j + patch // 2 + 1]
+
+    rows, columns = (range(rim, n - rim, stride) for n in a.shape[:2])
+    return [
+        [
+            [[np.mean(box(a, i, j) * box(b, i + p, j + q)) for p, q in shifts] for j in columns]
+            for i in rows
+        ]
+    ]
+
+
+def test_the_cost_volumes_of_the_porting_guide():
+    a, b = np.float32(np.random.default_rng(0).normal(size=(2, 1, 6, 7, 3)))
+    around = [(p, q) for p in (-2, 0, 2) for q in (-2, 0, 2)]
+    strided = tf_imgops.local_correlation(a[:, ::2, ::2] / 3, b, 3, 2, padding=2, stride=2)
+    np.testing.assert_allclose(strided, cost_volume(a, b, around, stride=2), atol=1e-6)
+    stereo = tf_imgops.local_correlation(a / 3, b, (1, 4), padding=((0, 0), (3, 0)))[..., ::-1]
+    np.testing.assert_allclose(stereo, cost_volume(a, b, [(0, -d) for d in range(4)]), atol=1e-6)
+    costs = tf_imgops.pad_v3(
+        tf_imgops.local_correlation(a / 3, b, 3, 2), [1] * 4, data_format="NHWC"
+    )
+    patches = tf.nn.avg_pool2d(costs, 3, 2, "VALID")
+    np.testing.assert_allclose(patches, cost_volume(a, b, around, 2, patch=3), atol=1e-6)

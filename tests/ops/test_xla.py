@@ -1,5 +1,6 @@
 """The native ops inside XLA. test_conformance.py checks their values there."""
 
+import contextlib
 import json
 
 import numpy as np
@@ -12,14 +13,23 @@ from tests.support import cases, reference
 from tests.support.processes import run_script
 from tests.support.running import (
     FIRST_SAMPLES,
+    SAMPLES,
     each_sample,
     function_of,
     in_form,
-    op_types,
+    kernels_in,
     over,
     some_samples,
 )
 from tf_imgops._runtime import gpu, library
+
+GATHERS = [
+    cases.Case(
+        "pad_v3", (2, 4, 4, 2), {"paddings": [1, 2, 2, 0], "mode": "reflect", "data_format": "NHWC"}
+    ),
+    cases.Case("resize_nearest", (2, 4, 4, 2), {"out_shape": (6, 3), "data_format": "NHWC"}),
+    cases.Case("im2col", (2, 90, 2), {"ksizes": 40, "pads": 3, "data_format": "NWC"}),
+]
 
 
 def compiled(function):
@@ -31,7 +41,7 @@ def traced(function, *specs):
 
 
 def is_native(function, *specs):
-    return any("Imgops>" in op for op in op_types(compiled(function).get_concrete_function(*specs)))
+    return bool(kernels_in(compiled(function).get_concrete_function(*specs)))
 
 
 @each_sample
@@ -126,6 +136,74 @@ def test_other_sizes_that_depend_on_data_stay_portable(axis, paddings):
     np.testing.assert_allclose(compiled(masked)(*inputs), masked(*inputs))
     with pytest.raises(tf.errors.InvalidArgumentError, match="depends on data"):
         compiled(traced(masked, *inputs))(*inputs)
+
+
+@pytest.mark.usefixtures("device")
+@over("form", [contextlib.nullcontext, tf_imgops.portable])
+@over("case", [*(case for case in SAMPLES if "fn" not in case.arguments), *GATHERS])
+def test_the_values_of_a_batch_that_depends_on_data(case, form):
+    """XLA's GPU backend has written such a result in the layout that its last op preferred."""
+    inputs = {"x": cases.small_values(case.shape, "float32"), "second": case.second}
+    inputs = tf.nest.map_structure(lambda v: tf.constant(np.concatenate([v, v[:1]])), inputs)
+
+    def masked(inputs, mask):
+        kept = tf.nest.map_structure(lambda value: tf.boolean_mask(value, mask), inputs)
+        with tf.GradientTape() as tape:
+            tape.watch(kept["x"])
+            y = function_of(case)(kept["x"], **kept["second"])
+        return y, tf.convert_to_tensor(tape.gradient(y, kept["x"], y))
+
+    mask = tf.constant([False, True, True])
+    with form():
+        found = compiled(masked)(inputs, mask)
+    for own, expected in zip(found, masked(inputs, mask), strict=True):
+        np.testing.assert_allclose(own, expected, 1e-4, 1e-4)
+
+
+def first(x, count, axis=0):
+    return tf.boolean_mask(x, tf.range(x.shape[axis]) < count, axis=axis)
+
+
+@pytest.mark.usefixtures("device")
+@pytest.mark.parametrize(
+    ("call", "fits", "message"),
+    [
+        (
+            lambda n: tf_imgops.fold(first(tf.ones([1, 1, 5]), n, 2), 5, 1, data_format="NCW"),
+            5,
+            "windows_but_L",
+        ),
+        (
+            lambda n: tf_imgops.local_correlation(x := tf.ones([5, 4, 4, 1]), first(x, n), 1),
+            5,
+            "must_have_shape",
+        ),
+        (
+            lambda n: tf_imgops.local_correlation(x := tf.ones([5, 99, 99, 1]), first(x, n), 1),
+            5,
+            "same_batch",
+        ),
+        (
+            lambda n: tf_imgops.local_filter(
+                first(x := tf.ones([5, 99, 99, 1]), n), first(x, 2 * n - 4), 1
+            ),
+            4,
+            "same_batch",
+        ),
+        (
+            lambda n: tf_imgops.extract_crops(
+                tf.ones([5, 99, 99, 1]), 1, first(tf.zeros([5, 2], tf.int32), n)
+            ),
+            5,
+            "same_batch",
+        ),
+    ],
+)
+def test_a_fault_that_depends_on_data_is_an_error_when_it_runs(call, fits, message):
+    function = compiled(lambda n: tf.reduce_mean(call(n)))
+    assert function(tf.constant(fits)) == 1
+    with pytest.raises(tf.errors.OpError, match=message):
+        function(tf.constant(2)).numpy()
 
 
 def test_a_fault_is_an_error_when_xla_compiles():

@@ -45,14 +45,23 @@ def test_signature():
     assert internals.signature(x) == ((2, 0, 3), tf.float16.as_datatype_enum)
 
 
-def test_eagerly():
-    def value():
-        with internals.eagerly():
-            return tf.add(1, 2).numpy()
+def test_apart():
+    def slope():
+        x = tf.constant(3.0)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = x * x
+        return tape.gradient(y, x).numpy()
 
-    assert tf.function(value, autograph=False)() == 3
+    assert tf.function(lambda: internals.apart(slope), autograph=False)() == 6
     with tf.Graph().as_default():
-        assert value() == 3
+        assert internals.apart(slope) == 6
+
+
+def test_with_variables_read():
+    used, unused = tf.Variable(2.0), tf.Variable(3.0)
+    result, read = internals.with_variables_read(lambda: used * 2)
+    assert (result, [id(v) for v in read], unused) == (4, [id(used)], 3)
 
 
 def test_hide_from_autograph():
@@ -101,7 +110,8 @@ def test_a_sum_over_replicas_gives_up_in_a_nested_function():
 
 
 def test_add_to_own_rows():
-    total, terms = tf.zeros([3, 1]) + 1, tf.ones([50_000, 1])
+    with tf.device("CPU:0"):
+        total, terms = tf.zeros([3, 1]) + 1, tf.ones([50_000, 1])
     with tf.GradientTape() as tape:
         tape.watch(terms)
         result = internals.add_to_own_rows(total, tf.range(50_000) % 2, terms)
@@ -114,18 +124,16 @@ def test_as_tensor():
     np.testing.assert_array_equal(tf.identity(internals.as_tensor(values)), values, strict=True)
 
 
-def test_who_is_tracing():
+def test_tracing_for_input_pipeline():
     seen = []
 
     def note(x):
-        seen.append((internals.tracing_for_input_pipeline(), internals.converter()))
+        seen.append(internals.tracing_for_input_pipeline())
         return 2 * x
 
     tf.function(note, autograph=False)(tf.ones(1))
     tf.data.Dataset.from_tensors(1.0).map(note)
-    convert = pytest.importorskip("tf2onnx.convert")
-    convert.from_function(tf.function(note, autograph=False), [tf.TensorSpec([1])])
-    assert seen == [(False, None), (True, None), (False, "onnx")]
+    assert seen == [False, True]
 
 
 def test_is_recomputed():
@@ -175,7 +183,21 @@ def test_the_state_and_the_losses_of_a_keras_call():
 
     layer = Looks()
     layer(tf.ones(1), training=True)
-    assert (internals.keras_call(), internals.losses_of_sublayers(layer)) == (None, [[1]])
+    assert (internals.keras_call(), internals.losses_of(layer)) == (None, ([1], set()))
+    with keras.StatelessScope(collect_losses=True) as scope:
+        layer(tf.ones(1), training=True)
+        assert internals.stateless_scope() is scope
+        assert internals.losses_of(layer) == ([], {id(loss) for loss in scope.losses})
+
+
+def test_a_layer_as_a_file_and_a_sublayer_replaced(tmp_path):
+    outer = keras.layers.TimeDistributed(keras.layers.Dense(2))
+    outer.build((1, 1, 3))
+    (tmp_path / "layer.keras").write_bytes(internals.as_keras_file(outer.layer))
+    loaded = keras.saving.load_model(tmp_path / "layer.keras")
+    np.testing.assert_array_equal(loaded.kernel, outer.layer.kernel)
+    internals.replace_sublayer(outer, "layer", loaded)
+    assert internals.sublayers(outer, loaded) == [outer, loaded]
 
 
 def test_parse_saved_model(tmp_path):

@@ -5,6 +5,7 @@ import pathlib
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 import tensorflow as tf
@@ -69,7 +70,8 @@ sys.exit(report.report())
 
 
 def test_the_self_check():
-    output = run_python("-m", "tf_imgops").stdout
+    output, errors = (result := run_python("-m", "tf_imgops")).stdout, result.stderr
+    assert "WARNING:tensorflow" not in errors
     assert f"Built against: TensorFlow {tf.__version__}" in output
     assert "CPU:0: ok" in output
     assert "CPU:0 under XLA: ok" in output
@@ -105,3 +107,19 @@ def test_every_op_has_a_gpu_kernel_for_every_dtype():
             everything = inputs | {definition.output_arg[0].name}
             on_host = everything if dtype == tf.int32.as_datatype_enum else inputs & host_inputs
             assert registered[dtype] == on_host, (name, dtype)
+
+
+def test_a_function_in_a_model_of_another_backend_gives_the_layers_message():
+    pytest.importorskip("torch")
+    script = """
+import keras, numpy as np, pytest, tf_imgops
+class Padded(keras.layers.Layer):
+    def call(self, x):
+        return tf_imgops.pad_to(x, 4)
+x = keras.ops.ones((1, 3, 3, 1))
+assert tf_imgops.pad_to(x, 4).shape == (1, 4, 4, 1)
+for call in (Padded(), lambda x: tf_imgops.map_tiles(abs, x.requires_grad_(), 2)):
+    with pytest.raises(RuntimeError, match="needs Keras's TensorFlow backend"):
+        call(x)
+"""
+    run_python("-c", script, python=sys.executable, KERAS_BACKEND="torch")

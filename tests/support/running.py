@@ -86,6 +86,12 @@ def op_types(concrete_function):
     return [node.op for node in nodes]
 
 
+def kernels_in(concrete_function):
+    """Under XLA, the portable form too has its sizes checked by an op of ours."""
+    ours = [name for name in op_types(concrete_function) if name.startswith("Imgops>")]
+    return [name for name in ours if name != "Imgops>Assert"]
+
+
 def _steps_taken(case):
     """From line to line of our Python, in an eager portable call and its gradient."""
     steps, previous = set(), {}
@@ -160,7 +166,7 @@ def run_together(mode, case, inputs, by=()):
             specs = [{name: spec(name, tensor) for name, tensor in job.items()} for job in jobs]
             call = tf.function(call, jit_compile=mode.startswith("xla"), autograph=False)
             call = call.get_concrete_function(specs)
-            native = [name for name in op_types(call) if name.startswith("Imgops>")]
+            native = kernels_in(call)
             if mode in ("graph", "kernels in xla"):
                 assert OPERATORS[case.op].native_op in native
             else:

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-VERSION = "0.3.1"
+VERSION = "0.4.0"
 LIBRARY, XLA_LIBRARY, INFO = "_imgops.so", "_imgops_xla.so", "_build_info.json"
 PACKAGE = Path(__file__).absolute().parents[1]
 

@@ -47,8 +47,26 @@ class DtypeError(TypeError, ValueError):
     __init__ = internals.AUTOGRAPH_SAFE_INIT
 
 
+def unmasked(name: str, value: Any) -> Any:
+    """TensorFlow would drop the mask of a masked array, such as a netCDF variable gives."""
+    if isinstance(value, list | tuple):
+        if value and not isinstance(value[0], int | float | list | tuple):
+            return [unmasked(name, item) for item in value]
+        return value
+    if is_tensor(value) or isinstance(value, keras.KerasTensor) or not hasattr(value, "__array__"):
+        return value
+    array = np.asanyarray(value)
+    if np.ma.is_masked(array):
+        raise ValueError(
+            f"{name} has masked values, which would count as data. Say what they are to be, as in "
+            "x.filled(0) or x.filled(np.nan)."
+        )
+    return np.asarray(array, array.dtype.newbyteorder("="))
+
+
 def tensor(name: str, value: Any, dtype_hint: tf.DType | None = None) -> tf.Tensor:
     if not isinstance(value, tf.Tensor):
+        value = unmasked(name, value)
         try:
             value = tf.convert_to_tensor(value, dtype_hint=dtype_hint)
         except (TypeError, ValueError) as error:
@@ -119,7 +137,7 @@ def plain(name: str, value: Any) -> Any:
             raise ValueError(f"{name} must be constant, but is known only at run time")
     if isinstance(value, range):
         return list(value)
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return unmasked(name, value).tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
 def integers(name: str, value: Any, low: int = 1) -> tuple[int, ...]:
@@ -224,7 +242,8 @@ def one_or_all(values: Sequence[Any]) -> Any:
 
 
 def number(name: str, value: Any) -> np.ndarray:
-    found = np.asarray(float(value) if type(value) is int and abs(value) >= 2**64 else value)
+    huge = type(value) is int and abs(value) >= 2**64
+    found = np.asarray(float(value) if huge else unmasked(name, value))
     if found.dtype.kind in "OSU":
         raise TypeError(f"{name} must be a number, got {value!r}")
     if found.shape not in ((), (1,)):

@@ -5,7 +5,7 @@ import math
 import tensorflow as tf
 
 from tf_imgops._build import settings
-from tf_imgops._runtime import gpu, internals, library, override
+from tf_imgops._runtime import converters, gpu, internals, library, override
 from tf_imgops._runtime.arguments import Shape
 
 # Below this, a custom call saves no time. It also keeps shapes and the like, whose values XLA may
@@ -25,7 +25,7 @@ def is_native(x: tf.Tensor, result: Shape, fuses: bool = False) -> bool:
         return False
     if chosen := override.chosen():
         return chosen == "native"
-    if internals.converter():
+    if converters.is_converting():
         return False
     if not internals.tracing_for_xla():
         return gpu.runs_kernels()
@@ -48,3 +48,11 @@ def xla_runs_kernels() -> bool:
     if accelerators == {"GPU"} and settings.flag("TF_IMGOPS_XLA_ON_GPU"):
         return bool(library.build_info["cuda"]) and gpu.runs_kernels(under_xla=True)
     return not accelerators
+
+
+def xla_can_assert() -> bool:
+    """Whether the trace is for XLA, and may hold our op that checks a condition at run time."""
+    stock_only = (
+        library.ops is None or override.chosen() == "portable" or converters.is_converting()
+    )
+    return internals.tracing_for_xla() and not stock_only and xla_runs_kernels()

@@ -44,12 +44,12 @@ def runs_kernels(under_xla: bool = False) -> bool:
         if key not in _verdicts:
             try:
                 problem = _problem(device, under_xla)
-            except tf.errors.ResourceExhaustedError:
+            except MemoryError:
                 return False  # for this call; a full GPU is no verdict on the kernels
+            _verdicts[key] = not problem
             if problem:
                 message = f"tf_imgops: {problem}: {library.REBUILD}"
                 arguments.warn(f"{message}\nUntil then the portable form runs.", RuntimeWarning)
-            _verdicts[key] = not problem
         return _verdicts[key]
 
 
@@ -60,8 +60,7 @@ def _problem(device: str, under_xla: bool) -> str:
             f"there is a GPU, but the CUDA kernels were not built ({why}). With nvcc on the path "
             "and TF_IMGOPS_CUDA=1, run"
         )
-    with internals.eagerly():
-        fault = next(self_check.faults(device, under_xla), "")
+    fault = self_check.fault(device, under_xla)
     return fault and f"the CUDA kernels fail on {device}: {fault}. {remedy(fault)}"
 
 

@@ -4,11 +4,11 @@ tests/runtime/test_internals.py has a test for each, which fails when it changes
 is cc/xla/lowering.cc.
 """
 
+import concurrent.futures
 import contextlib
-import importlib
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import keras
 import numpy as np
@@ -23,6 +23,7 @@ from tensorflow.python.saved_model import save_context
 AUTOGRAPH_SAFE_INIT = Exception.__init__
 
 EagerTensor = tf.__internal__.EagerTensor
+T = TypeVar("T")
 
 
 def signature(x: tf.Tensor) -> tuple[tuple[int, ...], int]:
@@ -45,7 +46,7 @@ def tracing_for_export() -> bool:
     return save_context.in_save_context()
 
 
-def _callers() -> dict[tuple[str, str], Any]:
+def callers() -> dict[tuple[str, str], Any]:
     """The frame of each function that is running in this thread, by its module and its name."""
     frames, frame = {}, sys._getframe()
     while frame.f_back:
@@ -54,39 +55,17 @@ def _callers() -> dict[tuple[str, str], Any]:
     return frames
 
 
-def converter() -> str | None:
-    """Where the graph is on its way to, "onnx" or "litert". Neither knows our ops."""
-    if tf.executing_eagerly():
-        return None
-    names = [".".join(caller) for caller in _callers()]
-    for kind, library in [("onnx", "tf2onnx."), ("litert", "tensorflow.lite.")]:
-        starts = library, f"keras.src.export.{kind}", f"tf_imgops._deploy.convert._to_{kind}"
-        if any(name.startswith(starts) for name in names):
-            return kind
-    return None
-
-
-def onnx_opset() -> int | None:
-    """What tf2onnx is converting to, if it is what traces."""
-    callers = _callers()
-    keras_own = callers.get(("keras.src.export.onnx", "export_onnx"))
-    if frame := keras_own or callers.get(("tf2onnx.convert", "from_function")):
-        given = frame.f_locals.get("opset_version" if keras_own else "opset")
-        return int(importlib.import_module("tf2onnx.utils").find_opset(given))
-    return None
-
-
 def tracing_for_input_pipeline() -> bool:
     """What `tf.data` traces runs on the CPU."""
     return not tf.executing_eagerly() and any(
-        module.startswith("tensorflow.python.data.") for module, _ in _callers()
+        module.startswith("tensorflow.python.data.") for module, _ in callers()
     )
 
 
 def is_recomputed() -> bool:
     """Whether `tf.recompute_grad` runs this code twice, as Keras's rematerialisation does."""
     module = "tensorflow.python.ops.custom_gradient"
-    return not {(module, "inner"), (module, "inner_recompute_grad")}.isdisjoint(_callers())
+    return not {(module, "inner"), (module, "inner_recompute_grad")}.isdisjoint(callers())
 
 
 def requested_device() -> str:
@@ -95,11 +74,19 @@ def requested_device() -> str:
     return own or context.context().device_name
 
 
-@contextlib.contextmanager
-def eagerly() -> Iterator[None]:
-    """Leaves any trace and tape. `init_scope` alone stays in a graph if eager execution is off."""
-    with tf.init_scope(), tf.__internal__.eager_context.eager_mode():
-        yield
+def apart(function: Callable[[], T]) -> T:
+    """Runs it eagerly, whatever the caller is in the middle of.
+
+    Traces, tapes, strategies, devices and Keras's scopes all belong to a thread. `tf.init_scope`
+    leaves only some of them, and stops even the tapes that are opened inside it.
+    """
+
+    def eagerly() -> T:
+        with tf.__internal__.eager_context.eager_mode():
+            return function()
+
+    with concurrent.futures.ThreadPoolExecutor(1, "tf_imgops") as pool:
+        return pool.submit(eagerly).result()
 
 
 def hide_from_autograph(function: Callable[..., Any]) -> None:
@@ -141,16 +128,15 @@ def sum_over_replicas(value: tf.Tensor) -> tf.Tensor | None:
 
 
 def add_to_own_rows(total: tf.Tensor, rows: tf.Tensor, terms: tf.Tensor) -> tf.Tensor:
-    """`total[rows] += terms`, for a `total` that no one else needs.
+    """`total[rows] += terms` in an eager call on the CPU, for a `total` that no one else needs.
 
-    An eager scatter would copy all of it. InplaceAdd does not, and on a CPU adds up repeated rows.
+    A scatter would copy all of it. InplaceAdd does not, but only on a CPU adds up repeated rows.
     """
-    if not tf.executing_eagerly() or "CPU" not in total.device:
-        return tf.tensor_scatter_nd_add(total, rows[:, None], terms)
 
     @tf.custom_gradient
     def add(total: tf.Tensor, terms: tf.Tensor) -> Any:
-        y = tf.raw_ops.InplaceAdd(x=tf.stop_gradient(total), i=rows, v=tf.stop_gradient(terms))
+        with tf.device("CPU:0"):
+            y = tf.raw_ops.InplaceAdd(x=tf.stop_gradient(total), i=rows, v=tf.stop_gradient(terms))
         return y, lambda dy: (dy, tf.gather(dy, rows))
 
     return add(total, terms)
@@ -159,6 +145,12 @@ def add_to_own_rows(total: tf.Tensor, rows: tf.Tensor, terms: tf.Tensor) -> tf.T
 def may_be_differentiated(x: tf.Tensor) -> bool:
     """In reverse mode. Any graph may be, later."""
     return not tf.executing_eagerly() or record.should_record_backprop([x])
+
+
+def with_variables_read(function: Callable[[], T]) -> tuple[T, list[tf.Variable]]:
+    """Its result, and the trainable variables that it read. A tape would also record its ops."""
+    with record.VariableWatcher() as watcher:
+        return function(), list(watcher.watched_variables())
 
 
 def in_both_modes(tensors: list[tf.Tensor]) -> bool:
@@ -193,43 +185,72 @@ def keras_call() -> Any:
     return global_state.get_global_attribute("current_call_ctx")
 
 
-def losses_of_sublayers(*layers: keras.layers.Layer) -> list[list[tf.Tensor]]:
-    """The lists that `add_loss` appends to."""
-    found = {id(part): part._losses for layer in layers for part in layer._flatten_layers()}
-    return list(found.values())
+def stateless_scope() -> Any:
+    """Of a `stateless_call`, or None. It holds the losses, and the variables' values by `id`."""
+    return global_state.get_global_attribute("stateless_scope")
 
 
-def share_unmarked(model: keras.layers.Layer) -> None:
-    """While a file loads, lets later copies of these layers find them by their configs.
+def sublayers(*layers: keras.layers.Layer) -> list[keras.layers.Layer]:
+    """Themselves too, and each once."""
+    return list({id(part): part for layer in layers for part in layer._flatten_layers()}.values())
 
-    Keras marks each copy of a shared layer with one number, but loses the mark on a first copy
-    that lies in another layer's config.
-    """
+
+def losses_of(layer: keras.layers.Layer) -> tuple[list[tf.Tensor], set[int]]:
+    """What `add_loss` appends to; and in a stateless scope, the ids of the layer's losses."""
+    return layer._losses, layer._loss_ids
+
+
+def as_keras_file(layer: keras.layers.Layer) -> bytes:
+    """Only a model has `save`, but a layer pickles as such a file."""
+    return bytes(layer.__reduce__()[1][0].getvalue())
+
+
+def replace_sublayer(layer: keras.layers.Layer, name: str, new: keras.layers.Layer) -> None:
+    """Keras lets a built layer gain none."""
+    layer._tracker.replace_tracked_value("layers", getattr(layer, name), new)
+    setattr(layer, name, new)
+
+
+def on_shared_object(callback: Callable[[int, Any], None]) -> None:
+    """While a file loads, reports each object that its config marks as shared, with that mark."""
     name = "shared_objects/id_to_obj_map"
     if (known := global_state.get_global_attribute(name)) is None:
         return
     if not isinstance(known, _SharedObjects):
         global_state.set_global_attribute(name, known := _SharedObjects(known))
-    known.unmarked += model._flatten_layers()
+    known.callbacks.append(callback)
 
 
 class _SharedObjects(dict[int, Any]):
     def __init__(self, known: dict[int, Any]) -> None:
         super().__init__(known)
-        self.unmarked: list[keras.layers.Layer] = []
+        self.callbacks: list[Callable[[int, Any], None]] = []
 
-    def get(self, number: int, default: Any = None) -> Any:
-        wanted = sys._getframe(2).f_locals["config"]  # of deserialize_keras_object
-        identity = wanted["class_name"], wanted["config"].get("name")
-        alike = [layer for layer in self.unmarked if (type(layer).__name__, layer.name) == identity]
-        if number not in self and len(alike) == 1:
-            self[number] = alike[0]
-        return super().get(number, default)
+    def __setitem__(self, mark: int, value: Any) -> None:
+        super().__setitem__(mark, value)
+        for callback in list(self.callbacks):
+            callback(mark, value)
 
 
 def parse_saved_model(data: bytes) -> Any:
     """The contents of a saved_model.pb, whose message has no public name."""
     return saved_model_pb2.SavedModel.FromString(data)
+
+
+def reordered_litert(data: bytes, inputs: list[str], outputs: list[str]) -> bytes:
+    """A LiteRT file that lists these in this order. The converter's own differs from run to run."""
+    if len(inputs) == len(outputs) == 1:
+        return bytes(data)
+    from tensorflow.lite.tools import flatbuffer_utils  # it takes a while to import
+
+    model = flatbuffer_utils.convert_bytearray_to_object(data)
+    (signature,) = model.signatureDefs
+    graph = model.subgraphs[signature.subgraphIndex]
+    for side, names in [("inputs", inputs), ("outputs", outputs)]:
+        entries = sorted(getattr(signature, side), key=lambda e: names.index(e.name.decode()))
+        setattr(signature, side, entries)
+        setattr(graph, side, [entry.tensorIndex for entry in entries])
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
 
 class Layer(keras.layers.Layer):

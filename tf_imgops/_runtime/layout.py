@@ -14,6 +14,7 @@ class Layout(NamedTuple):
     last: bool  # whether the channels come last
     spelled_axes: int  # 1 for "NWC", 3 for "NDHWC"; with 2 the rank of the tensor decides
     batched: bool = False  # whether the first axis is known to be a batch, as in a Keras model
+    assumed: bool = False  # whether the caller left it to Keras's setting
 
     @property
     def signals(self) -> bool:
@@ -64,7 +65,9 @@ class Layout(NamedTuple):
     def spatial_axes(self, name: str, shape: Sequence[Any]) -> range:
         rank = len(shape)
         if rank not in (3, 4, 5):
-            raise ValueError(f"{name} must have rank 3, 4 or 5, got shape {list(shape)}")
+            channels = f"{name}[..., None]" if self.last else f"{name}[None]"
+            hint = f". A grey image needs an axis of channels: {channels}" if rank == 2 else ""
+            raise ValueError(f"{name} must have rank 3, 4 or 5, got shape {list(shape)}{hint}")
         self.check_rank(name, shape)
         end = rank - self.last
         return range(end - (2 if self.is_one_image(rank) else rank - 2), end)
@@ -86,6 +89,7 @@ _LAYOUTS = {
     "CHANNELS_FIRST": Layout(False, 2),
     "CHANNELS_LAST": Layout(True, 2),
 }
+_ASSUMED = [Layout(last, 2, assumed=True) for last in (False, True)]
 
 
 def parse(data_format: Any) -> Layout:
@@ -96,7 +100,7 @@ def parse(data_format: Any) -> Layout:
             "data_format must be 'NCHW' or 'channels_first', 'NHWC' or 'channels_last', 'NCW' or "
             f"'NWC' for signals, or None, got {data_format!r}"
         )
-    return found
+    return _ASSUMED[found.last] if data_format is None else found
 
 
 def require_like_keras(function: str, default: str | None) -> None:

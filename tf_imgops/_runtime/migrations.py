@@ -3,11 +3,14 @@
 A config says which release made it. Those before 0.3.0 do not, and count as `UNMARKED`.
 """
 
+import copy
+from collections.abc import Iterator
 from typing import Any
 
+import keras
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, layout
+from tf_imgops._runtime import arguments, internals, layout
 
 UNMARKED = "0.2.0"
 
@@ -34,3 +37,36 @@ def _folds_images(given: dict[str, Any]) -> bool:
 
     names = "output_size", "kernel_size", "dilation", "padding", "stride"
     return any(count(given.get(name)) > 1 for name in names)
+
+
+def restore_sharing(layer: keras.layers.Layer, config: Any) -> None:
+    """For a `MapTiles` that is `UNMARKED`, while its file loads.
+
+    Keras marks each copy of a shared layer's config, but those releases lost the mark of the first,
+    in `config`. So when a later copy turns up, the mark is put back and the model loads again.
+    """
+
+    def put_back(mark: int, shared: Any) -> None:
+        identity = type(shared).__name__, getattr(shared, "name", None)
+        alike = [c for c in _configs(config) if (c["class_name"], c["config"]["name"]) == identity]
+        if len(alike) == 1 and "shared_object_id" not in alike[0]:
+            alike[0]["shared_object_id"] = mark
+            internals.replace_sublayer(
+                layer, "model", keras.saving.deserialize_keras_object(copy.deepcopy(config))
+            )
+
+    internals.on_shared_object(put_back)
+
+
+def _configs(value: Any) -> Iterator[dict[str, Any]]:
+    """Of the named objects in it."""
+    if isinstance(value, dict):
+        if (
+            "class_name" in value
+            and isinstance(value.get("config"), dict)
+            and "name" in value["config"]
+        ):
+            yield value
+        value = list(value.values())
+    for item in value if isinstance(value, list | tuple) else ():
+        yield from _configs(item)

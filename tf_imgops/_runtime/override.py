@@ -1,25 +1,34 @@
-"""Lets a block of code choose the form of its operators."""
+"""Lets a block of code choose the form of its operators, and name the format that they are for."""
 
 import contextlib
 import contextvars
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import tensorflow as tf
 
-_chosen = contextvars.ContextVar("form", default="")
+
+class Target(NamedTuple):
+    """What a graph is being traced for."""
+
+    format: str = ""  # "onnx" or "litert"
+    opset: int = 0
+
+
+_block = contextvars.ContextVar("block", default=("", Target()))
 open_blocks: list[str] = []  # the form of each block that any thread is in
 
 
 @contextlib.contextmanager
-def using(form: str) -> Iterator[None]:
-    """`form` is "portable", or "native" for kernels that have not been checked yet."""
-    token = _chosen.set(form)
+def using(form: str, target: Target | None = None) -> Iterator[None]:
+    """`form` is "portable", "native" for the kernels whatever would be chosen, or empty."""
+    token = _block.set((form, target or named_target()))
     open_blocks.append(form)
     try:
         yield
     finally:
         open_blocks.remove(form)
-        _chosen.reset(token)
+        _block.reset(token)
 
 
 @contextlib.contextmanager
@@ -42,4 +51,8 @@ def chosen() -> str:
         return ""
     # `strategy.run` starts threads, which cannot tell who started them.
     in_replica = tf.distribute.has_strategy() and not tf.distribute.in_cross_replica_context()
-    return _chosen.get() or ("portable" if in_replica and "portable" in open_blocks else "")
+    return _block.get()[0] or ("portable" if in_replica and "portable" in open_blocks else "")
+
+
+def named_target() -> Target:
+    return _block.get()[1]

@@ -7,7 +7,7 @@ from typing import ParamSpec
 
 import tensorflow as tf
 
-from tf_imgops._runtime import internals, recording, replay
+from tf_imgops._runtime import internals, recording, replay, tracing
 
 P = ParamSpec("P")
 
@@ -22,6 +22,7 @@ def operator(function: Callable[P, tf.Tensor]) -> Callable[P, tf.Tensor]:
         if recording.holds_symbolic(args) or recording.holds_symbolic(kwargs.values()):
             given = inspect.signature(function).bind(*args, **kwargs).arguments
             return recording.record(function, given)
+        tracing.refuse_other_backends(function.__name__, (args, kwargs))
         return function(*args, **kwargs)
 
     # No branch here depends on a tensor, so AutoGraph would only slow tracing and blur errors.

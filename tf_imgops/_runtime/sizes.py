@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, internals
+from tf_imgops._runtime import arguments, converters, form, internals, library
 from tf_imgops._runtime.arguments import MAX_ARGUMENT, Integers, Shape
 
 Size: TypeAlias = Any
@@ -71,8 +71,8 @@ def per_axis(name: str, integers: Integers, rank: int) -> list[Size]:
     values = arguments.per_axis(name, (None,) if integers.known is None else integers.known, rank)
     if integers.tensor is None:
         return list(values)
-    unknown = tf.unstack(tf.broadcast_to(tf.cast(integers.tensor, tf.int64), [rank]))
-    return [b if a is None else a for a, b in zip(values, unknown, strict=True)]
+    unknown = tf.broadcast_to(tf.cast(integers.tensor, tf.int64), [rank])
+    return [unknown[axis] if n is None else n for axis, n in enumerate(values)]
 
 
 def known(sizes: Iterable[Size]) -> Shape:
@@ -138,8 +138,22 @@ def copied(size: Size) -> Size:
     return size if is_static(size) else tf.identity(size)
 
 
+def floor_div(size: Size, divisor: Size) -> Size:
+    """`size // divisor`, for operands that may be int64 tensors, which LiteRT cannot divide."""
+    wide = any(tf.is_tensor(n) and n.dtype == tf.int64 for n in (size, divisor))
+    if not wide or converters.target().format != "litert":
+        return size // divisor
+    rest, quotient = size - size % divisor, 0
+    for _ in range(3):  # each finds 22 more bits
+        guess = tf.cast(
+            tf.round(tf.cast(rest, tf.float32) / tf.cast(divisor, tf.float32)), tf.int64
+        )
+        rest, quotient = rest - guess * divisor, quotient + guess
+    return quotient
+
+
 def ceil_div(size: Size, divisor: Size) -> Size:
-    return (size + (divisor - 1)) // divisor
+    return floor_div(size + (divisor - 1), divisor)
 
 
 def select(condition: Any, a: Size, b: Size) -> Size:
@@ -163,14 +177,15 @@ def assertions(faults: Faults) -> list[tf.Operation]:
 
 def _assertion(message: str, found: tf.Tensor) -> tf.Operation:
     fine = tf.logical_not(found)
-    asserts = (
-        [] if internals.tracing_for_xla() else [tf.raw_ops.Assert(condition=fine, data=[message])]
-    )
+    name = re.sub(r"[^A-Za-z0-9]+", "_", message).strip("_")
+    if internals.tracing_for_xla():
+        asserts = [library.ops.imgops_assert(fine, name)] if form.xla_can_assert() else []
+    else:
+        asserts = [tf.raw_ops.Assert(condition=fine, data=[message])]
     if tf.executing_eagerly():
         return asserts[0]
-    # XLA drops an Assert, and any graph may be put under XLA later. But sizes are constants by the
-    # time it compiles, so this reshape stops it, and the error shows the node's name.
-    name = re.sub(r"[^A-Za-z0-9]+", "_", message).strip("_")
+    # XLA drops an Assert, and any graph may be put under XLA later. But most sizes are constants by
+    # the time it compiles, so this reshape stops it, and the error shows the node's name.
     with tf.control_dependencies(asserts):
         # Of a size that depends on data, XLA tries the upper bound, and after a minus the lower.
         # Only a fault at both counts.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, internals, sizes
+from tf_imgops._runtime import arguments, converters, internals, sizes
 from tf_imgops._runtime.arguments import MAX_ARGUMENT
 from tf_imgops._runtime.sizes import Size, clip, is_static
 
@@ -49,8 +49,8 @@ def unpack(name: str, integers: arguments.Integers, count: int) -> list[Size]:
         f"{name} must have {count} values": tf.size(vector) != count,
         f"{name} must be at most {limit}": tf.reduce_any((vector > limit) | (vector < -limit)),
     }
-    values = tf.unstack(sizes.checked(vector, faults), count)
-    return [value if n is None else n for n, value in zip(known, values, strict=True)]
+    vector = sizes.checked(vector, faults)
+    return [vector[i] if n is None else n for i, n in enumerate(known)]  # LiteRT unstacks no int64
 
 
 def shrinking_first(before: Sequence[Size], after: Sequence[Size]) -> list[int]:
@@ -77,7 +77,7 @@ def gather(x: tf.Tensor, axis: int, indices: Any) -> tf.Tensor:
 def movable(x: tf.Tensor) -> tf.Tensor:
     """LiteRT and ONNX Runtime have few kernels for narrow integers."""
     narrow = x.dtype.is_integer and x.dtype.size < 4
-    return tf.cast(x, tf.int32) if narrow and internals.converter() else x
+    return tf.cast(x, tf.int32) if narrow and converters.is_converting() else x
 
 
 def repeated(x: tf.Tensor, axis: int, copies: int, stack: bool = False) -> tf.Tensor:
@@ -92,8 +92,9 @@ def repeated(x: tf.Tensor, axis: int, copies: int, stack: bool = False) -> tf.Te
 def shifted(x: tf.Tensor, axis: int, shift: Size, length: Size, constant: Any = None) -> tf.Tensor:
     """`y[i] = x[i - shift]` for `length` positions along an axis, and `constant` outside `x`."""
     shape = sizes.of_tensor(x)
-    begin = clip(-shift, 0, shape[axis])
-    before = clip(shift, 0, length)
+    # XLA must know the padding in front, even of an axis whose size depends on data.
+    begin = 0 if is_static(shift) and shift >= 0 else clip(-shift, 0, shape[axis])
+    before = 0 if is_static(shift) and shift <= 0 else clip(shift, 0, length)
     end = begin + sizes.minimum(length - before, shape[axis] - begin)
     after = length - before - (end - begin)
     y = take(x, axis, begin, end)

@@ -17,6 +17,14 @@ def require_tensorflow_backend(user: str) -> None:
         )
 
 
+def refuse_other_backends(user: str, given: Any) -> None:
+    """For a function. It takes their plain tensors as arrays, but is no part of their models."""
+    if keras.config.backend() != "tensorflow":
+        for x in filter(keras.ops.is_tensor, keras.tree.flatten(given)):
+            if internals.keras_call() or getattr(x, "requires_grad", hasattr(x, "primal")):
+                require_tensorflow_backend(user)
+
+
 def trace(function: Callable[..., Any], inputs: Any, **keywords: Any) -> Any:
     """The function's graph, for symbolic inputs."""
     specs = keras.tree.map_structure(

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tf_imgops._ops.blend import geometry
 from tf_imgops._ops.crops import portable as crops
-from tf_imgops._runtime import internals, sizes, stock
+from tf_imgops._runtime import converters, gpu, internals, sizes, stock
 from tf_imgops._runtime.sizes import Size
 
 # The first in which a scatter can add. With an earlier one, tf2onnx writes a broken file.
@@ -65,10 +65,9 @@ class Sheet(geometry.Sheet):
         margins: Sequence[Size],
         own: bool = True,
     ) -> tf.Tensor:
-        if not tf.executing_eagerly() and (internals.onnx_opset() or _OPSET) < _OPSET:
+        if 0 < converters.target().opset < _OPSET:
             raise ValueError(
-                f"map_tiles needs ONNX opset {_OPSET} or later. Pass opset_version={_OPSET} to "
-                "model.export, or call tf_imgops.export_portable with format='onnx'."
+                f"map_tiles needs ONNX opset {_OPSET} or later. Pass opset_version={_OPSET}."
             )
         corners, size = tf.convert_to_tensor(corners), sizes.of_tensor(weights)
         pixels, counts = crops.locate(self._whole, size, corners, self.last)
@@ -81,6 +80,6 @@ class Sheet(geometry.Sheet):
         rows, width = tf.reshape(pixels, [-1]), crops.list_shape(self._whole, self.last)[1]
         terms = tf.reshape(terms, [sizes.of_tensor(rows)[0], width])
         terms = stock.shifted(terms, 1, 0, sizes.maximum(width, 1))
-        if own:
+        if own and tf.executing_eagerly() and not gpu.in_use():
             return internals.add_to_own_rows(packed, rows, terms)
         return tf.tensor_scatter_nd_add(packed, tf.expand_dims(rows, -1), terms)

@@ -35,7 +35,7 @@ class Windows(NamedTuple):
         counts, faults = [], {}
         for axis, (n, stride) in enumerate(zip(size, self.strides, strict=True)):
             room = self.pads[2 * axis] + self.pads[2 * axis + 1] - self.span(axis)
-            counts.append((n + (-1 if self.same else room)) // stride + 1)
+            counts.append(sizes.floor_div(n + (-1 if self.same else room), stride) + 1)
             message = f"no window fits on spatial axis {axis}: {self.describe()}"
             faults[f"{message} on an image of size {sizes.show(size)}"] = counts[-1] < 1
         return sizes.Geometry(counts, faults)
@@ -44,7 +44,8 @@ class Windows(NamedTuple):
         """The padding in front of an axis of size `n`."""
         if not self.same:
             return self.pads[2 * axis]
-        return sizes.maximum((count - 1) * self.strides[axis] + self.span(axis) - n, 0) // 2
+        missing = (count - 1) * self.strides[axis] + self.span(axis) - n
+        return sizes.floor_div(sizes.maximum(missing, 0), 2)
 
     def least_size(self, axis: int, count: Size) -> Size:
         """Of an axis that holds `count` windows."""
@@ -209,9 +210,10 @@ def split_taps(windows: Windows, columns: Sequence[Size]) -> sizes.Geometry:
         )
         return sizes.Geometry(columns, {message: columns[2] != taps})
     batch, a, b = columns
-    shape = [batch, a, taps, b // taps] if windows.channels_last else [batch, a // taps, taps, b]
-    message = f"the {taps} taps of kernel_size {kernel} do not divide the values per window"
     merged = b if windows.channels_last else a
+    channels = sizes.floor_div(merged, taps)
+    shape = [batch, a, taps, channels] if windows.channels_last else [batch, channels, taps, b]
+    message = f"the {taps} taps of kernel_size {kernel} do not divide the values per window"
     return sizes.Geometry(shape, {f"{message} in input of shape {shown}": merged % taps != 0})
 
 

@@ -53,7 +53,7 @@ def _resize_at_once(x: tf.Tensor, axes: range, new: list[Size], sampling: str) -
     """Axis by axis, one might grow before another shrinks, and Python cannot tell which."""
     old, pixels = sizes.of_tensor(x), tf.zeros([], tf.int32)
     for axis in axes:
-        pixels = pixels[..., None] * old[axis] + _sources(old[axis], new[axis], sampling)
+        pixels = tf.expand_dims(pixels, -1) * old[axis] + _sources(old[axis], new[axis], sampling)
     flat = [
         sizes.product(part)
         for part in (old[: axes.start], old[axes.start : axes.stop], old[axes.stop :])
@@ -86,8 +86,8 @@ def _static_sources(n: int, out: int, sampling: str) -> np.ndarray:
 
 
 def _round(value: tf.Tensor) -> tf.Tensor:
-    """To the 24 digits of a float32."""
-    return tf.cast(tf.cast(value, tf.float32), tf.int64)
+    """To the 24 digits of a float32. Without the floor, tf2onnx would drop the pair of casts."""
+    return tf.cast(tf.floor(tf.cast(value, tf.float32)), tf.int64)
 
 
 def _sources(n: Size, out: Size, sampling: str) -> tf.Tensor:
@@ -98,14 +98,16 @@ def _sources(n: Size, out: Size, sampling: str) -> tf.Tensor:
     i = stock.arange(out, tf.int64)
     n, out = tf.cast(n, tf.int64), tf.maximum(tf.cast(out, tf.int64), 1)
     if sampling == "half_pixel":
-        return tf.cast((2 * i + 1) * n // (2 * out), tf.int32)
+        return tf.cast(sizes.floor_div((2 * i + 1) * n, 2 * out), tf.int32)
     corner = int(sampling == "align_corners")
     # The largest power of two that leaves room for `n`, counted as 2 * half.
     powers = tf.constant(1 << np.arange(61), tf.int64)
-    half = tf.reduce_max(tf.where(powers <= powers[-1] // tf.maximum(n, 1), powers, 1))
+    half = tf.reduce_max(
+        tf.where(powers <= sizes.floor_div(powers[-1], tf.maximum(n, 1)), powers, 1)
+    )
     numerator, denominator = _round(n - corner) * half, _round(tf.maximum(out - corner, 1))
-    quotient = numerator // denominator
+    quotient = sizes.floor_div(numerator, denominator)
     # The last bit records a remainder, so that an inexact quotient is never taken for a tie.
     ratio = _round(2 * quotient + tf.minimum(numerator - quotient * denominator, 1))
-    sources = (_round(ratio * _round(i)) + corner * half) // (2 * half)
+    sources = sizes.floor_div(_round(ratio * _round(i)) + corner * half, 2 * half)
     return tf.cast(tf.minimum(sources, n - 1), tf.int32)
