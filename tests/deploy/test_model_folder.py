@@ -108,54 +108,50 @@ def test_an_interrupt_at_every_line_leaves_one_whole_model(target, tmp_path, cha
     assert outcomes.count(1) > 0
 
 
-def no_links(*_):
-    raise PermissionError
-
-
-@pytest.mark.parametrize("has_links", [True, False])
-def test_the_next_export_recovers_from_a_kill_at_every_line(
-    target, tmp_path, change, monkeypatch, has_links
-):
+def test_the_next_export_recovers_from_a_kill_at_every_line(target, tmp_path, change):
     """What a kill leaves is what the disk holds at that moment."""
     (old, new, export), copies = change, []
-    if not has_links:
-        monkeypatch.setattr(os, "link", no_links)
-    export(
-        target, lambda: copies.append(shutil.copytree(target, tmp_path / f"{len(copies)}", True))
-    )
+    export(target, lambda: copies.append(shutil.copytree(target, tmp_path / f"{len(copies)}")))
     assert len(copies) > 50
     for copy in copies:
         visible = {name: data for name, data in contents(copy).items() if name[0] != "."}
-        assert visible in (old, new) or not (has_links or "saved_model.pb" in visible)
+        assert visible in (old, new) or "saved_model.pb" not in visible
+        with pytest.raises(ZeroDivisionError):
+            model_folder.replace(copy, lambda _: 1 / 0)
+        assert contents(copy) in (old, new)
         export(copy)
         assert contents(copy) == new
-        assert not any(path.is_symlink() or path.name[0] == "." for path in copy.rglob("*"))
 
 
-def test_what_a_killed_export_of_0_2_0_left_is_recovered(target, tmp_path, change):
-    _, new, export = change
-    shutil.copytree(tmp_path / "new", target / ".tf_imgops-export-x/new")
-    (target / ".tf_imgops-export-x/old").mkdir()
-    for name in ("saved_model.pb", "assets/1.txt"):
-        (target / name).rename(target / ".tf_imgops-export-x/old" / os.path.basename(name))
-    export(target)
-    assert contents(target) == new
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_disk_without_links(tmp_path, monkeypatch, exists):
+    for name in ("link", "symlink"):
+        monkeypatch.setattr(os, name, None)
+    if exists:
+        (tmp_path / "model").mkdir()
+    for value in (1, 2):
+        tf_imgops.export_portable(module(value, tmp_path), tmp_path / "model")
+        loaded = tf.saved_model.load(str(tmp_path / "model"))
+        assert loaded.serve().numpy()[-1] == value
 
 
 @pytest.mark.parametrize("errors", [[OSError], [KeyboardInterrupt] * 3, [OSError] * 99])
 def test_a_failing_move_loses_nothing(target, tmp_path, monkeypatch, errors):
-    calls, replace = itertools.count(-4), os.replace
+    calls, replace, before = itertools.count(-4), os.replace, contents(target)
 
     def failing(source, destination):
         if 0 <= (call := next(calls)) < len(errors):
             raise errors[call]
         replace(source, destination)
 
-    monkeypatch.setattr(os, "replace", failing)
-    with pytest.raises(errors[0]):
-        tf_imgops.export_portable(module(2, tmp_path), target)
-    assert tf.saved_model.load(str(target)).serve().numpy().tolist() == [0, 1]
-    assert all(contents(target)[name] == name.encode() for name in MINE)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", failing)
+        with pytest.raises(errors[0]):
+            tf_imgops.export_portable(module(2, tmp_path), target)
+    if len(errors) > 1:  # they stopped the way back too, which the next export takes first
+        with pytest.raises(ZeroDivisionError):
+            model_folder.replace(target, lambda _: 1 / 0)
+    assert contents(target) == before
 
 
 def test_an_empty_folder_is_empty_again_after_a_failure(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from tf_imgops._runtime import arguments, internals, override
 
 _SAVED_MODEL = "tf_saved_model"
 _SUFFIXES = {".onnx": "onnx", ".tflite": "litert"}
+_KERAS_KEYWORDS, _MODULE_KEYWORDS = ("verbose", "input_signature"), ("signatures", "options")
 
 
 def export_portable(
@@ -25,17 +26,19 @@ def export_portable(
 ) -> None:
     """Exports a model in stock ops only: as a SavedModel, or for ONNX Runtime or LiteRT.
 
-    A model that was at `path` stays until the new one is checked, and a whole model is there at
-    every moment, even if the process is killed. Any other file in its folder stays as it is.
+    A model that was at `path` stays until the new one is written and checked. Any other file in
+    its folder stays as it is.
 
     Args:
         model: A Keras model or a `tf.Module`.
         path: A local path. For a SavedModel, a folder: new, empty, or holding one to replace.
         *args: Passed on to `model.export` or, for a `tf.Module`, to `tf.saved_model.save`.
         format: "tf_saved_model", which is the default, "onnx" or "litert".
-        **kwargs: As `args`.
+        **kwargs: As `args`. For ONNX also `opset_version`, and for LiteRT the converter's
+            settings, such as `optimizations`.
 
     Raises:
+        TypeError: for a keyword that nothing would heed.
         ValueError: if a function of the model had already been traced with native ops, or if the
             model does not convert.
         FileExistsError: if something other than a SavedModel is at `path`, or in the new one's way.
@@ -47,7 +50,12 @@ def export_portable(
     target = Path(path).expanduser().resolve()
     if format is None and (meant := _SUFFIXES.get(target.suffix.lower())):
         raise ValueError(f"for {target.name}, pass format={meant!r}, or else {_SAVED_MODEL!r}")
-    kind = arguments.choice("format", format or _SAVED_MODEL, [_SAVED_MODEL, *convert.CONVERTERS])
+    kind = arguments.choice("format", format or _SAVED_MODEL, [_SAVED_MODEL, *convert.SETTINGS])
+    own = convert.SETTINGS.get(kind, ())
+    settings = {name: kwargs.pop(name) for name in own if name in kwargs}
+    taken = [*(_KERAS_KEYWORDS if isinstance(model, keras.Model) else _MODULE_KEYWORDS), *own]
+    if unknown := [name for name in kwargs if name not in taken]:  # which Keras would drop
+        raise TypeError(f"with format={kind!r}, export_portable takes {taken}, but got {unknown}")
 
     def write(folder: Path) -> None:
         with override.portable():
@@ -63,7 +71,7 @@ def export_portable(
     if kind == _SAVED_MODEL:
         model_folder.replace(target, write)
     else:
-        convert.write(kind, target, write)
+        convert.write(kind, target, write, settings)
 
 
 def _require_stock_ops(folder: Path) -> None:

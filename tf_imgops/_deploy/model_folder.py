@@ -1,8 +1,7 @@
-"""Replaces the SavedModel in a folder, and nothing else there, with a whole model at every moment.
+"""Replaces the SavedModel in a folder, and nothing else there.
 
-A model is several files, and only one rename is atomic. So each file first becomes a link through
-`current`, which points at the old model's files. One rename turns that to the new model, and then
-`_settle` puts real files in place of the links. After a kill, the next export runs `_settle`.
+The new model is written beside the old, and its files are then renamed into place. No reader takes
+a folder without a graph for a model, so the old graph leaves first and the new one arrives last.
 """
 
 import contextlib
@@ -17,8 +16,7 @@ from google.protobuf.message import DecodeError
 
 from tf_imgops._runtime import internals
 
-_STAGING = ".tf_imgops-export"
-# Without one of these, no reader takes a folder for a model.
+_STAGING = ".tf_imgops-staging"
 _GRAPHS = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
 _PARTS = (
     "fingerprint.pb",
@@ -31,49 +29,29 @@ _PARTS = (
 
 def replace(target: Path, write: Callable[[Path], None]) -> None:
     """`write` makes the new model in a folder that it is given."""
-    if not target.exists():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(target.parent):
-            if not target.exists():
-                return _create(target, write)
-    if not target.is_dir():
-        raise FileExistsError(f"{target} exists and is not a SavedModel, so it is not replaced")
-    with _locked(target):
-        _recover(target)
-        if any(target.iterdir()) and not _has_graph(target):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with _locked(target if target.is_dir() else target.parent):
+        # An existing folder may be a disk of its own, or lie in one that is read-only.
+        is_new = not target.exists()
+        staging = target.with_name(f"{_STAGING}.{target.name}") if is_new else target / _STAGING
+        _clear(staging, target)
+        if not is_new and not (target.is_dir() and (_has_graph(target) or not os.listdir(target))):
             raise FileExistsError(f"{target} exists and is not a SavedModel, so it is not replaced")
-        # Inside the target, since its parent may be read-only or on another disk.
         try:
-            (target / _STAGING).mkdir()
-            write(target / _STAGING / "new")
-            _switch(target)
-            _settle(target)
+            write(staging / "new")
+            os.replace(staging / "new", target) if is_new else _swap(staging, target)
+            _clear(staging, target)
         except BaseException:
-            _despite_interrupts(lambda: _settle(target))
+            _clear(staging, target)
             raise
-    return None
-
-
-def _beside(target: Path) -> Path:
-    return target.with_name(f"{_STAGING}.{target.name}")
-
-
-def _create(target: Path, write: Callable[[Path], None]) -> None:
-    try:
-        shutil.rmtree(_beside(target), ignore_errors=True)
-        write(_beside(target))
-        os.replace(_beside(target), target)
-    finally:
-        _despite_interrupts(lambda: shutil.rmtree(_beside(target), ignore_errors=True))
 
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """So that no export takes another's files for leftovers."""
     with contextlib.ExitStack() as stack:
-        handle = os.open(folder, os.O_RDONLY)
-        stack.callback(os.close, handle)
         with contextlib.suppress(OSError):  # some network disks lock no folders
+            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
             fcntl.flock(handle, fcntl.LOCK_EX)
         yield
 
@@ -82,11 +60,8 @@ def _has_graph(folder: Path) -> bool:
     return any((folder / name).exists() for name in _GRAPHS)
 
 
-def _files(folder: Path) -> list[str]:
-    return [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
-
-
 def _own_files(folder: Path) -> list[str]:
+    """The graph is the first."""
     files = [path for pattern in _GRAPHS + _PARTS for path in folder.glob(pattern)]
     try:
         graphs = internals.parse_saved_model((folder / _GRAPHS[0]).read_bytes()).meta_graphs
@@ -97,81 +72,34 @@ def _own_files(folder: Path) -> list[str]:
     return [str(path.relative_to(folder)) for path in files]
 
 
-def _switch(target: Path) -> None:
-    staging = target / _STAGING
-    old, new = _own_files(target), _files(staging / "new")
+def _swap(staging: Path, target: Path) -> None:
+    old, made = _own_files(target), staging / "new"
+    new = [str(path.relative_to(made)) for path in made.rglob("*") if path.is_file()]
     for name in set(new) - set(old):
-        if os.path.lexists(target / name):
+        if (target / name).exists():
             raise FileExistsError(
                 f"{target / name} is not part of the model that is to be replaced"
             )
-    folders = {os.path.dirname(name) for name in new if not (target / name).parent.exists()}
-    plan = {"old": old, "new": new, "folders": sorted(folders, reverse=True)}
-    (staging / "plan.partial").write_text(json.dumps(plan))
-    os.replace(staging / "plan.partial", staging / "plan")
-    try:
-        for name in old:
-            (staging / "old" / name).parent.mkdir(parents=True, exist_ok=True)
-            os.link(target / name, staging / "old" / name)
-        (staging / "current").symlink_to("old")
-    except OSError:  # a disk without links has no model while `_settle` moves the files
-        (staging / "chosen").touch()
-        return
-    for name in sorted({*old, *new}):
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        way = os.path.relpath(staging / "current" / name, (target / name).parent.resolve())
-        _link(target / name, way, staging)
-    _link(staging / "current", "new", staging)
+    moves = [(name, f"{_STAGING}/old/{name}") for name in old]
+    moves += [(f"{_STAGING}/new/{name}", name) for name in sorted(new, key=_GRAPHS.__contains__)]
+    (staging / "moves.partial").write_text(json.dumps(moves))
+    os.replace(staging / "moves.partial", staging / "moves")
+    for source, destination in moves:
+        _move(target / source, target / destination)
 
 
-def _link(path: Path, way: str, staging: Path) -> None:
-    (staging / "link").symlink_to(way)
-    os.replace(staging / "link", path)
+def _move(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    os.replace(source, destination)
 
 
-def _settle(target: Path) -> None:
-    """Ends with the real files of whichever model is current. It goes by the disk alone."""
-    staging = target / _STAGING
-    if (staging / "plan").exists():
-        plan, linked = (
-            json.loads((staging / "plan").read_text()),
-            (staging / "current").is_symlink(),
-        )
-        if linked or (staging / "chosen").exists():
-            side = os.readlink(staging / "current") if linked else "new"
-            if not linked and _has_graph(staging / side):
-                for name in _GRAPHS:
-                    (target / name).unlink(missing_ok=True)
-            for name in {*plan["old"], *plan["new"]} - set(plan[side]):
-                (target / name).unlink(missing_ok=True)
-            _move_in(staging / side, target)
-        for name in plan["folders"]:
-            with contextlib.suppress(OSError):  # it is in use, or was never made
-                (target / name).rmdir()
-        (staging / "plan").unlink()
+def _clear(staging: Path, target: Path) -> None:
+    """Takes back a swap that an error or a kill cut short. It goes by the disk alone."""
+    if (staging / "moves").exists() and not _has_graph(target):
+        for names in reversed(json.loads((staging / "moves").read_text())):
+            source, destination = (target / name for name in names)
+            if os.path.lexists(destination) and not os.path.lexists(source):
+                _move(destination, source)
+            with contextlib.suppress(OSError):  # it holds other files
+                destination.parent.rmdir()
     shutil.rmtree(staging, ignore_errors=True)
-
-
-def _move_in(source: Path, target: Path) -> None:
-    """The graph arrives last."""
-    for name in sorted(_files(source), key=_GRAPHS.__contains__):
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        os.replace(source / name, target / name)
-
-
-def _recover(target: Path) -> None:
-    _settle(target)
-    shutil.rmtree(_beside(target), ignore_errors=True)
-    # A killed export of 0.2.0 had moved the old graph out, and left the rest of the new model here.
-    for leftover in list(target.glob(f"{_STAGING}-*")):
-        if not _has_graph(target) and _has_graph(leftover / "new"):
-            _move_in(leftover / "new", target)
-        shutil.rmtree(leftover)
-
-
-def _despite_interrupts(action: Callable[[], None]) -> None:
-    while True:
-        try:
-            return action()
-        except KeyboardInterrupt:
-            continue
