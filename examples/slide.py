@@ -19,6 +19,7 @@ from absl import app, flags
 from skimage import color, filters, morphology
 
 import tf_imgops
+from tf_imgops._lazy import arrays
 
 SLIDE = flags.DEFINE_string("slide", None, "A tiled RGB TIFF or a Zarr store, perhaps a pyramid.")
 MODEL = flags.DEFINE_string("model", None, "A .keras file that scores pixels; class 0 is glass.")
@@ -38,8 +39,14 @@ class Level:
         self._arguments = path, smallest
         opened = zarr.open(path if path.is_dir() else tifffile.imread(path, aszarr=True), mode="r")
         levels = [opened] if isinstance(opened, zarr.Array) else opened.array_values()
-        self._array = (min if smallest else max)(levels, key=lambda level: level.size)
-        self.shape, self.dtype, self.ndim = self._array.shape, self._array.dtype, self._array.ndim
+        self._array = arrays.opened(
+            "slide", (min if smallest else max)(levels, key=lambda level: level.size)
+        )
+        self.shape, self.dtype, self.ndim = (
+            self._array.shape,
+            self._array.dtype,
+            len(self._array.shape),
+        )
         self.chunks = self._array.chunks
 
     def __getitem__(self, index: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from tf_imgops._runtime import arguments, internals, layout, recording
+from tf_imgops._runtime import arguments, internals, layout, recording, tracing
 from tf_imgops._runtime.arguments import Floats, Ints, TensorLike
 from tf_imgops._tiling import job
 from tf_imgops._tiling.options import Options, require_callable
@@ -32,6 +32,7 @@ def map_tiles(
     margin: Ints = 0,
     context: Ints = 0,
     multiple: Ints = 1,
+    scale: Ints = 1,
     finish: str | Callable[[Any], Any] | None = None,
     mask: TensorLike | None = None,
     fill_value: complex = 0,
@@ -70,6 +71,7 @@ def map_tiles(
             convolutional model that looks no further then gives the result of a run without tiles.
         context: So many pixels on each side of a tile are eaten by `fn`, as by valid convolutions.
         multiple: The step of a model that pools. Every tile starts on a multiple of it.
+        scale: What the model enlarges by, where with a context that gives the tile's own size.
         finish: "argmax", or a function of the blended scores that works pixel by pixel. The scores
             of the whole image then never exist.
         mask: Bools without a channel axis, at any resolution. Only tiles with a true pixel run.
@@ -92,6 +94,7 @@ def map_tiles(
     if recording.holds_symbolic([*job.named_inputs(x)[1], mask]):
         layer = MapTiles(fn, **given, data_format=data_format, name=arguments.op_name(name))
         return layer(x, mask=mask)
+    tracing.refuse_other_backends("map_tiles", x)
     axes = layout.parse(data_format)
     return job.map_tiles(fn, x, mask, Options.parse(given), axes, arguments.op_name(name))
 
@@ -107,6 +110,7 @@ def lazy_map_tiles(
     margin: Ints = 0,
     context: Ints = 0,
     multiple: Ints = 1,
+    scale: Ints = 1,
     finish: str | Callable[[Any], Any] | None = None,
     mask: Sliceable | None = None,
     fill_value: complex = 0,
@@ -127,8 +131,8 @@ def lazy_map_tiles(
     (((600, 300), (600, 600), (1,)), 0)
 
     Args:
-        fn: As for `map_tiles`, or the path of a `.keras` file or a SavedModel, which each worker
-            loads once.
+        fn: As for `map_tiles`, or the path of a `.keras` file or a SavedModel. Its weights are
+            those that it has at this call.
         x: A Dask array, or anything with `shape`, `dtype` and slicing; or a dict of such inputs.
         chunks: In pixels of `x`: an int, or one per spatial axis. By default, a chunk takes about
             256 MB while it runs.
@@ -145,8 +149,7 @@ def lazy_map_tiles(
     from tf_imgops._lazy import graph
 
     axes = layout.parse(data_format)
-    with internals.eagerly():
-        return graph.map_tiles(fn, x, mask, chunks, options, axes, arguments.op_name(name))
+    return graph.map_tiles(fn, x, mask, chunks, options, axes, arguments.op_name(name))
 
 
 internals.hide_from_autograph(map_tiles)

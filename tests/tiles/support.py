@@ -16,13 +16,17 @@ def noise(*shape):
 
 
 def tiled(way, fn, x, *arguments, channels_known=True, **keywords):
-    """A graph knows only the rank of `x` and, unless told otherwise, its channels."""
-
     def call(x):
         return tf_imgops.map_tiles(fn, x, *arguments, **keywords)
 
+    return in_way(way, call, x, channels_known, keywords.get("data_format", "NHWC").endswith("C"))
+
+
+def in_way(way, call, x, channels_known=True, last=True):
+    """A graph knows only the rank of `x` and, unless told otherwise, its channels."""
+
     def unknown(value):
-        shape, last = [None] * value.ndim, keywords.get("data_format", "NHWC").endswith("C")
+        shape = [None] * value.ndim
         if channels_known:
             shape[-1 if last else 1] = value.shape[-1 if last else 1]
         return tf.TensorSpec(shape, value.dtype)

@@ -1,8 +1,10 @@
 """lazy_map_tiles on a cluster of real processes, on the loopback interface."""
 
+import asyncio
 import os
 import pickle
 import signal
+import textwrap
 import threading
 
 import keras
@@ -11,11 +13,11 @@ import pytest
 import tensorflow as tf
 
 import tf_imgops
-from tests.support.processes import LOOPBACK
+from tests.support.processes import LOOPBACK, run_python
 from tests.tiles.support import noise
-from tf_imgops._lazy import shipping
 
 distributed, zarr = pytest.importorskip("distributed"), pytest.importorskip("zarr")
+arrays = pytest.importorskip("tf_imgops._lazy.arrays")
 
 
 class Logged:
@@ -74,6 +76,40 @@ def test_a_cluster_gives_the_same_store_though_a_worker_is_killed(tmp_path):
 def test_a_view_of_a_memory_map_travels_by_name(tmp_path):
     x = np.memmap(tmp_path / "x", "int16", "w+", offset=6, shape=(300, 400))
     x[:] = np.arange(x.size).reshape(x.shape)
-    data = pickle.dumps(shipping.Array(x[:7:-2, 5:]))
+    data = pickle.dumps(arrays.opened("x", x[:7:-2, 5:]))
     assert len(data) < 1000
-    np.testing.assert_array_equal(pickle.loads(data).values, x[:7:-2, 5:], strict=True)
+    np.testing.assert_array_equal(pickle.loads(data)[:, :], x[:7:-2, 5:], strict=True)
+
+
+def test_an_asynchronous_client():
+    async def run():
+        local = distributed.LocalCluster(
+            1, processes=False, protocol="tcp", asynchronous=True, **LOOPBACK
+        )
+        async with local as cluster, distributed.Client(cluster, asynchronous=True) as client:
+            return await client.compute(tf_imgops.lazy_map_tiles(tf.sin, noise(9, 9, 1), 4))
+
+    np.testing.assert_allclose(asyncio.run(run()), np.sin(noise(9, 9, 1)), atol=1e-6)
+
+
+def test_models_with_code_of_their_own_load_in_another_process(tmp_path):
+    (tmp_path / "my_layers.py").write_text(
+        "import keras\nclass Twice(keras.layers.Layer):\n    def call(self, x): return 2 * x"
+    )
+    notebook = """
+        import keras, numpy as np, cloudpickle, tf_imgops, my_layers
+        class Plus(keras.layers.Layer):
+            def build(self, shape): self.w = self.add_weight((), "ones")
+            def call(self, x): return x + self.w
+        def cubed(x): return x ** 3
+        def own_loss(a, b): return a - b
+        inner = keras.Sequential([Plus(), keras.layers.Activation(cubed)])
+        model = keras.Sequential([keras.Input((None, None, 1)), my_layers.Twice(), inner])
+        for each in (inner, model): each.compile("sgd", own_loss)
+        lazy = tf_imgops.lazy_map_tiles(lambda t: model(t), np.ones((9, 9, 1), "float32"), 4)
+        open("lazy", "wb").write(cloudpickle.dumps(lazy))
+    """
+    worker = "import pickle; print(pickle.load(open('lazy', 'rb')).compute().mean().round(3))"
+    settings = {"cwd": tmp_path, "PYTHONPATH": str(tmp_path)}
+    run_python("-c", textwrap.dedent(notebook), **settings)
+    assert run_python("-c", worker, **settings).stdout == "27.0\n"

@@ -3,6 +3,7 @@
 tests/ops/test_conformance.py draws them together, against the NumPy reference.
 """
 
+import functools
 import itertools
 
 import keras
@@ -14,7 +15,7 @@ from keras import layers
 import tf_imgops
 from tests.support import tile_reference
 from tests.support.running import each_form, in_form, over
-from tests.tiles.support import Spy, each_way, each_way_and_xla, noise, tiled
+from tests.tiles.support import Spy, each_way, each_way_and_xla, in_way, noise, tiled
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -356,3 +357,61 @@ def test_a_tape_outside_a_graph_does_not_keep_the_image_for_each_batch(form):
     ]
     assert kept
     assert all((shape.num_elements() or 0) < 64 * 64 for shape in kept), kept
+
+
+@each_way
+def test_a_half_precision_image_sums_its_gradient_in_float32(way):
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x := tf.convert_to_tensor(x))
+            y = tf_imgops.map_tiles(
+                tf.identity, x, 1024, 1023, blend="constant", batch_size=64, data_format="NWC"
+            )
+        return tape.gradient(y, x)
+
+    found = in_way(way, gradient, np.ones((1, 2047, 1), "bfloat16"))
+    np.testing.assert_allclose(np.float32(found), 1, 2**-7)
+
+
+@over("way", ["eager", "graph", "lazy"])
+@over(
+    "finish",
+    [
+        lambda y: y / tf.reduce_max(y),
+        lambda y: y > tf.reduce_mean(y),
+        lambda y: tf.nn.avg_pool2d(y, 3, 1, "SAME"),
+        lambda y: tf.nn.softmax(y, 1),
+    ],
+)
+def test_a_finish_that_is_not_pixel_by_pixel(way, finish):
+    call = tf_imgops.lazy_map_tiles if way == "lazy" else functools.partial(tiled, way)
+    with pytest.raises(ValueError, match="pixel by pixel, since it gets the result in parts"):
+        call(tf.identity, noise(1, 9, 9, 2), 4, finish=finish)
+
+
+def test_a_finish_that_draws_at_random_is_not_refused():
+    y = tf_imgops.map_tiles(tf.ones_like, noise(9, 9, 2), 4, finish=lambda y: tf.nn.dropout(y, 0.5))
+    assert set(np.round(y).flat) == {0, 2}
+
+
+@each_way
+def test_scale_tells_an_enlarged_inner_tile_from_a_whole_one(way):
+    def enlarged(tiles):
+        return tf_imgops.resize_nearest(
+            tiles[:, 2:-2, 2:-2], (8, 8), align_corners=False, data_format="NHWC"
+        )
+
+    x = noise(1, 9, 11, 1)
+    with pytest.raises(ValueError, match="for one that enlarges, scale=2"):
+        tiled(way, enlarged, x, 8, context=2)
+    with pytest.raises(ValueError, match="scale=3 asks for 12 pixels"):
+        tiled(way, enlarged, x, 8, context=2, scale=3)
+    found = tiled(way, enlarged, x, 8, context=2, scale=2)
+    np.testing.assert_allclose(found, x.repeat(2, 1).repeat(2, 2), 1e-5)
+
+
+@over("function", [tf_imgops.map_tiles, tf_imgops.lazy_map_tiles])
+@over("nothing", [(), {}, None])
+def test_an_fn_that_returns_nothing(function, nothing):
+    with pytest.raises(ValueError, match="fn must return a tensor"):
+        function(lambda _: nothing, noise(9, 9, 2), 4)

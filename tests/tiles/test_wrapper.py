@@ -10,7 +10,7 @@ import tf_imgops
 from tests.deploy import unusual_models
 from tests.layers.test_layers import reloaded
 from tests.support.running import over
-from tests.tiles.support import noise
+from tests.tiles.support import WAYS, each_way, each_way_and_xla, in_way, noise, tiled
 
 pytestmark = pytest.mark.usefixtures("device")
 each_runner = over("wrap", [lambda call: call, tf.function])
@@ -99,7 +99,7 @@ class Penalised(layers.Layer):
 
 @each_runner
 @over("finish", [None, tf.identity])
-def test_a_loss_is_the_mean_of_the_batches(wrap, finish):
+def test_a_loss_is_the_mean_over_the_tiles(wrap, finish):
     layer = tf_imgops.MapTiles(Penalised(), 2, 0, batch_size=2, finish=finish)
     model = keras.Sequential([Penalised(), layer])
 
@@ -109,7 +109,70 @@ def test_a_loss_is_the_mean_of_the_batches(wrap, finish):
 
     x = np.arange(10, dtype="float32").repeat(2).reshape(1, 10, 2, 1).transpose(0, 2, 1, 3)
     for _ in range(2):
-        assert sorted(map(float, wrap(losses)(x))) == pytest.approx([(3 + 7 + 9) / 3, 9])
+        assert sorted(map(float, wrap(losses)(x))) == pytest.approx([(2 * 3 + 2 * 7 + 9) / 5, 9])
+
+
+class Averaged(layers.Layer):
+    def call(self, x):
+        self.add_loss(tf.reduce_mean(x))
+        return x
+
+
+@each_way_and_xla
+@pytest.mark.parametrize(("count", "batch_size"), [(5, 4), (5, 5), (83, 4)])
+def test_a_short_last_batch_weighs_less_in_a_loss(way, count, batch_size):
+    layer, x = (
+        tf_imgops.MapTiles(Averaged(), 2, 0, batch_size=batch_size),
+        np.zeros((1, 2, 2 * count, 1), "f"),
+    )
+    x[:, :, -2:] = 1
+    layer.build(x.shape)
+    losses = in_way(way, lambda x: (layer(x), layer.losses)[1], x)
+    np.testing.assert_allclose(losses, [1 / count], 1e-6)
+
+
+@each_way_and_xla
+@over("finish", [None, tf.identity])
+def test_a_stateless_call_is_like_a_plain_one(way, finish):
+    net = keras.Sequential([Averaged(), layers.BatchNormalization(momentum=0.9)])
+    image, x = keras.Input((None, None, 1)), noise(1, 8, 32, 1) + 3
+    model = keras.Model(image, tf_imgops.MapTiles(net, 2, 0, finish=finish)(layers.Dense(1)(image)))
+    state = [
+        [tf.identity(v.value) for v in group]
+        for group in (model.trainable_variables, model.non_trainable_variables)
+    ]
+    found = in_way(
+        way, lambda x: model.stateless_call(*state, x, training=True, return_losses=True), x
+    )
+    np.testing.assert_array_equal(model.non_trainable_variables, state[1])
+    expected = model(x, training=True), model.non_trainable_variables, model.losses
+    for own, wanted in zip(found, expected, strict=True):
+        np.testing.assert_allclose(own, wanted, 1e-3, 1e-3)
+
+
+def pooling_net():
+    image = keras.Input((None, None, 1))
+    x = layers.Conv2D(2, 3, padding="same", bias_initializer="ones")(image)
+    x = layers.concatenate([x, layers.UpSampling2D()(layers.MaxPooling2D()(x))])
+    return keras.Model(image, layers.Conv2D(2, 3, padding="same")(x))
+
+
+@over("way", [*WAYS, "xla graph", "lazy"])
+@over("size", [(5, 9), (7, 40)])
+def test_an_image_smaller_than_a_tile_gets_the_untiled_result(way, size):
+    net, x, options = pooling_net(), noise(2, *size, 1), {"margin": 4, "multiple": 2}
+    if way == "lazy":
+        found = tf_imgops.lazy_map_tiles(net, x, 16, chunks=4, **options)
+    else:
+        found = tiled(way, net, x, 16, **options)
+    expected = tf_imgops.pad_to(net(tf_imgops.pad_to(x, multiple=2)), size)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@each_way
+def test_a_model_that_refuses_a_smaller_tile_gets_a_padded_one(way):
+    net, x = pooling_net(), noise(1, 5, 9, 1)
+    np.testing.assert_allclose(tiled(way, net, x, 16, margin=4), tiled(way, net, x, 16), atol=1e-5)
 
 
 @over("jit", [False, True])

@@ -14,7 +14,7 @@ import tensorflow as tf
 from tf_imgops._lazy import reading
 from tf_imgops._lazy.plan import Plan
 from tf_imgops._lazy.reading import Blocks, Box, View
-from tf_imgops._lazy.shipping import Array, Model
+from tf_imgops._lazy.shipping import Loaded, Model
 from tf_imgops._runtime import form, override
 from tf_imgops._tiling import selection
 from tf_imgops._tiling.batches import Batches, Filling
@@ -30,9 +30,9 @@ from tf_imgops._tiling.step import Step
 def compute(
     plan: Plan, model: Model, image: int, pixels: Sequence[range], mask: Any, *inputs: Any
 ) -> list[np.ndarray]:
-    """Each product of the plan. The mask and the inputs are each an `Array` or `Blocks`."""
+    """Each product of the plan. The mask and the inputs are each a `Reader` or `Blocks`."""
     tiles = [plan.tiles_for(axis, span) for axis, span in enumerate(pixels)]
-    chosen = None if mask is None else _chosen(plan, _values(mask), image, tiles)
+    chosen = None if mask is None else _chosen(plan, mask, image, tiles)
     if chosen is not None and not chosen.any():
         return empty(plan, pixels)
     if chosen is not None:
@@ -43,7 +43,7 @@ def compute(
         )
         chosen = None if chosen.all() else chosen
     with override.using(plan.form) if plan.form else contextlib.nullcontext():
-        results = _run(plan, model, image, tiles, chosen, [_values(x) for x in inputs])
+        results = model.run(lambda loaded: _run(plan, loaded, image, tiles, chosen, inputs))
     return [_cut_to(plan, index, results.pop(0), tiles, pixels) for index in range(len(results))]
 
 
@@ -51,10 +51,6 @@ def empty(plan: Plan, pixels: Sequence[range]) -> list[np.ndarray]:
     """A chunk that no tile reaches."""
     chunks = [_filled(plan, index, pixels) for index in range(len(plan.products))]
     return [chunk if plan.view.batched else chunk[0] for chunk in chunks]
-
-
-def _values(x: Array | Blocks) -> Any:
-    return x.values if isinstance(x, Array) else x
 
 
 def mask_pieces(plan: Plan, mask: Any, tiles: Sequence[range]) -> list[list[reading.Piece]]:
@@ -84,8 +80,8 @@ def _cuts(plan: Plan, x: Any, axis: int, tiles: range, partial: bool) -> Sequenc
     if not partial:
         return ()
     line, size = plan.grid.axes[axis], (plan.options.tile_size or ())[axis]
-    if stored := getattr(x, "chunks", None):  # such a chunk is decoded whole
-        step = plan.view.spatial(stored)[axis]
+    if x.chunks:
+        step = plan.view.spatial(x.chunks)[axis]
         return range(0, line.n, step * max(size // step, 1))
     starts = [line.start(index) - plan.options.context[axis] for index in tiles]
     return sorted({*starts, *(start + size for start in starts)})
@@ -93,13 +89,13 @@ def _cuts(plan: Plan, x: Any, axis: int, tiles: range, partial: bool) -> Sequenc
 
 def _run(
     plan: Plan,
-    model: Model,
+    model: Loaded,
     image: int,
     tiles: Sequence[range],
     chosen: np.ndarray | None,
     inputs: Sequence[Any],
 ) -> list[tf.Tensor]:
-    options, (signature, finish) = plan.options, model.load()
+    options, (signature, finish) = plan.options, model
     under = [axis.under(span) for axis, span in zip(plan.grid.axes, tiles, strict=True)]
     grid = Grid(1, [len(span) for span in under], [axis.spacing for axis in plan.grid.axes])
 
@@ -123,7 +119,7 @@ def _run(
 
     origin = [image, *(span.start for span in under)]
     step = Step(signature.call, KerasState(None), plan.names, options, plan.last, origin)
-    step.outline = plan.outline
+    step.outline, step.window = plan.outline, plan.window
     filling = Filling.REPEATED if options.full_batches else Filling.SHORT
     batches = Batches(selection.Selection(grid, chosen, tf.int64), options.batch_size, filling)
     run = Run(sources, step, plan.parts, [], batches, None, options, native, plan.last)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tf_imgops._lazy import arrays
 from tf_imgops._lazy.plan import Plan
 from tf_imgops._runtime import arguments, sizes
 
@@ -35,7 +36,7 @@ def checked(chunks: Any, plan: Plan) -> list[int]:
 
 
 def chosen(plan: Plan, inputs: Sequence[Any]) -> list[int]:
-    """Whole strides, added to whichever axis has the fewest."""
+    """Whole strides, added to whichever axis has the fewest, and rounded to the chunks of x."""
     axes = plan.grid.axes
     most = [sizes.ceil_div(axis.n, axis.stride) for axis in axes]
     strides = [1] * len(axes)
@@ -48,7 +49,12 @@ def chosen(plan: Plan, inputs: Sequence[Any]) -> list[int]:
         ):
             break
         strides = larger
-    return [min(n * axis.stride, axis.n) for n, axis in zip(strides, axes, strict=True)]
+    stored = plan.view.spatial(arrays.stored_chunks(inputs[0]) or [1] * len(inputs[0].shape))
+    sides = []
+    for count, line, own in zip(strides, axes, stored, strict=True):
+        side, step = count * line.stride, math.lcm(own, line.spacing.multiple)
+        sides.append(line.n if side >= line.n else side // step * step or side)
+    return sides
 
 
 def _extra(plan: Plan, index: int) -> int:

@@ -1,6 +1,7 @@
-"""Builds the Dask arrays: a task for each chunk, and one item each for the model and the inputs."""
+"""Builds the Dask arrays: a task for each chunk, and one item each for the model and the files."""
 
 import dataclasses
+import functools
 import itertools
 import operator
 import pickle
@@ -9,7 +10,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import dask.array
-import dask.base
 import dask.local
 import dask.threaded
 import numpy as np
@@ -17,13 +17,20 @@ import tensorflow as tf
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 
-from tf_imgops._lazy import chunk, chunking, reading
+from tf_imgops._lazy import arrays, chunk, chunking, reading
 from tf_imgops._lazy.plan import Plan, learn
 from tf_imgops._lazy.reading import Blocks, Box, View
-from tf_imgops._lazy.shipping import Array, Model
-from tf_imgops._runtime import layout
+from tf_imgops._lazy.shipping import Model
+from tf_imgops._runtime import internals, layout, override
 from tf_imgops._tiling import job
 from tf_imgops._tiling.options import Options
+
+Pieces = Sequence[Sequence[reading.Piece]]  # along each axis
+# Asked for its scheduler, Dask raises under an asynchronous client. Its setting tells enough.
+_IN_THIS_PROCESS = (
+    *(None, "threads", "threading", "sync", "synchronous", "single-threaded"),
+    *(dask.threaded.get, dask.local.get_sync),
+)
 
 
 def map_tiles(
@@ -31,59 +38,47 @@ def map_tiles(
 ) -> Any:
     job.refuse_list_of_batches(x, options, axes)
     names, given = job.named_inputs(x)
-    inputs, mask = (
-        [_sliceable(value) for value in given],
-        mask if mask is None else _sliceable(mask),
-    )
-    model = Model(fn, options.finish)
+    inputs = [arrays.opened("x", value) for value in given]
+    mask = None if mask is None else arrays.opened("mask", mask)
     x = inputs[0] if names is None else dict(zip(names, inputs, strict=True))
-    plan, structure = learn(model, x, mask, options, axes)
+    learning = functools.partial(learn, x, mask, options, axes, override.chosen())
+    # As the chunks will, these run outside any trace or tape of the caller's.
+    model = internals.apart(lambda: Model(fn, options.finish))
+    plan, structure = internals.apart(lambda: model.probe(learning))
     sides = chunking.chosen(plan, inputs) if chunks is None else chunking.checked(chunks, plan)
+    if dask.config.get("scheduler", None) not in _IN_THIS_PROCESS:
+        readers = [value for value in (*inputs, mask) if isinstance(value, arrays.Reader)]
+        internals.apart(lambda: pickle.dumps([model, readers]))  # what cannot travel says so now
     graph = _Graph(plan, f"{name or 'map_tiles'}-{uuid.uuid4().hex}", model, inputs, mask)
-    if dask.base.get_scheduler() not in (None, dask.threaded.get, dask.local.get_sync):
-        graph.check_that_it_travels()
     return tf.nest.pack_sequence_as(structure, graph.arrays(sides))
-
-
-def _sliceable(x: Any) -> Any:
-    if tf.is_tensor(x) or not all(hasattr(x, name) for name in ("shape", "dtype", "__getitem__")):
-        return np.asarray(x)
-    if isinstance(x, dask.array.Array) and np.isnan(x.shape).any():
-        raise ValueError(f"the shape {x.shape} is unknown; call compute_chunk_sizes() first")
-    return x
 
 
 class _Graph:
     def __init__(self, plan: Plan, name: str, model: Model, inputs: list[Any], mask: Any) -> None:
         self._plan, self._name = plan, name
         self._tasks: dict[Any, Any] = {}
-        self._items: list[Any] = []
         self._dask_arrays: list[Any] = []
         self._fixed = [self._item("plan", plan), self._item("model", model)]
         self._inputs = [self._add(f"input{i}", x, plan.view) for i, x in enumerate(inputs)]
         self._mask_view = View(plan.view.batched, "none")
         self._mask = None if mask is None else self._add("mask", mask, self._mask_view)
-        self._mask_in_memory = mask if type(mask) is np.ndarray else None
+        self._mask_in_memory = mask if isinstance(mask, np.ndarray) else None
 
     def _item(self, kind: str, value: Any) -> TaskRef:
         key = f"{kind}-{self._name}"
         self._tasks[key] = DataNode(key, value)
-        self._items.append(value)
         return TaskRef(key)
 
     def _add(self, kind: str, x: Any, view: View) -> Any:
-        if not isinstance(x, dask.array.Array):
-            return self._item(kind, Array(x))
+        if isinstance(x, arrays.Reader):
+            return self._item(kind, x)
+        if isinstance(x, np.ndarray):
+            return _InMemory(x, view)
         x = x.rechunk(view.ordered(None, [None] * len(self._plan.grid.axes), -1))
         self._dask_arrays.append(x)
         starts = [[0, *itertools.accumulate(sizes[:-1])] for sizes in x.chunks]
         blocks = Blocks(x.shape, x.dtype, starts, {})
         return _DaskInput(x.name, blocks, self._item(kind, blocks), view)
-
-    def check_that_it_travels(self) -> None:
-        for item in self._items:
-            if isinstance(item, Model) or (isinstance(item, Array) and not item.is_numpy):
-                pickle.dumps(item)
 
     def arrays(self, sides: Sequence[int]) -> list[Any]:
         plan, grid = self._plan, self._plan.grid
@@ -122,26 +117,28 @@ class _Graph:
         return dask.array.Array(HighLevelGraph(layers, needs), name, tuple(sizes), meta=meta)
 
     def _call(self, image: int, pixels: tuple[range, ...]) -> list[Any]:
-        plan, given = self._plan, [self._mask, *self._inputs]
-        if self._dask_arrays:  # a task must name the blocks that it reads
-            tiles = [plan.tiles_for(axis, span) for axis, span in enumerate(pixels)]
-            if not self._may_run(image, tiles):
-                return [chunk.empty, self._fixed[0], pixels]
+        plan = self._plan
+        given: list[Any] = [self._mask, *self._inputs]
+        if all(x is None or isinstance(x, TaskRef) for x in given):
+            return [chunk.compute, *self._fixed, image, pixels, *given]
+        # A task is given just the blocks that it reads.
+        tiles = [plan.tiles_for(axis, span) for axis, span in enumerate(pixels)]
+        if not self._may_run(image, tiles):
+            return [chunk.empty, self._fixed[0], pixels]
 
-            def is_needed(box: Box) -> bool:
-                over = [plan.tiles_over(i, piece.place, tiles[i]) for i, piece in enumerate(box)]
-                return self._may_run(image, over)
+        def is_needed(box: Box) -> bool:
+            over = [plan.tiles_over(i, piece.place, tiles[i]) for i, piece in enumerate(box)]
+            return self._may_run(image, over)
 
-            for index, x in enumerate(given):
-                if not isinstance(x, _DaskInput):
-                    continue
-                if index == 0:  # the mask
-                    given[index] = x.task(image, chunk.mask_pieces(plan, x.blocks, tiles))
-                else:
-                    cuts = x.view.spatial(x.blocks.starts)
-                    pieces = [plan.pieces_for(i, span, cuts[i]) for i, span in enumerate(tiles)]
-                    given[index] = x.task(image, pieces, is_needed)
-        return [chunk.compute, *self._fixed, image, pixels, *given]
+        def pieces(blocks: Blocks) -> Pieces:
+            cuts = plan.view.spatial(blocks.starts)
+            return [plan.pieces_for(i, span, cuts[i]) for i, span in enumerate(tiles)]
+
+        mask, *inputs = given
+        if isinstance(mask, _DaskInput | _InMemory):
+            mask = mask.part(image, lambda blocks: chunk.mask_pieces(plan, blocks, tiles))
+        inputs = [x if isinstance(x, TaskRef) else x.part(image, pieces, is_needed) for x in inputs]
+        return [chunk.compute, *self._fixed, image, pixels, mask, *inputs]
 
     def _may_run(self, image: int, tiles: Sequence[range]) -> bool:
         if (mask := self._mask_in_memory) is None:
@@ -155,6 +152,17 @@ class _Graph:
         )
 
 
+def _numbers(
+    blocks: Blocks, view: View, image: int, pieces: Pieces, is_needed: Callable[[Box], bool]
+) -> list[tuple[int, ...]]:
+    """Of the blocks that these pieces lie in."""
+    firsts = (
+        view.ordered(slice(image, None), [slice(piece.source.start, None) for piece in box])
+        for box in filter(is_needed, itertools.product(*pieces))
+    )
+    return sorted({blocks.holding(first) for first in firsts})
+
+
 @dataclasses.dataclass
 class _DaskInput:
     name: str
@@ -162,21 +170,41 @@ class _DaskInput:
     item: TaskRef  # which holds that
     view: View
 
-    def task(
+    def part(
         self,
         image: int,
-        pieces: Sequence[Sequence[reading.Piece]],
+        pieces: Callable[[Blocks], Pieces],
         is_needed: Callable[[Box], bool] = lambda _: True,
     ) -> Task:
-        firsts = (
-            self.view.ordered(
-                slice(image, None), [slice(piece.source.start, None) for piece in box]
-            )
-            for box in filter(is_needed, itertools.product(*pieces))
-        )
-        numbers = sorted({self.blocks.holding(first) for first in firsts})
+        numbers = _numbers(self.blocks, self.view, image, pieces(self.blocks), is_needed)
         references = [TaskRef((self.name, *number)) for number in numbers]
         return Task(None, _with_blocks, self.item, tuple(numbers), *references)
+
+
+@dataclasses.dataclass
+class _InMemory:
+    """Each task holds views of its part, which cost nothing until they are sent to a process."""
+
+    values: np.ndarray
+    view: View
+
+    def part(
+        self,
+        image: int,
+        pieces: Callable[[Blocks], Pieces],
+        is_needed: Callable[[Box], bool] = lambda _: True,
+    ) -> Blocks:
+        x = self.values
+        whole = Blocks(x.shape, x.dtype, [[0]] * x.ndim, {})
+        ends = [
+            [n for p in axis for n in (p.source.start, p.source.stop)] for axis in pieces(whole)
+        ]
+        starts = self.view.ordered([0, image, image + 1], [sorted({0, *n}) for n in ends], [0])
+        blocks, given = dataclasses.replace(whole, starts=starts), {}
+        for number in _numbers(blocks, self.view, image, pieces(blocks), is_needed):
+            own = (slice(*[*cuts, None][i : i + 2]) for cuts, i in zip(starts, number, strict=True))
+            given[number] = x[tuple(own)]
+        return dataclasses.replace(blocks, given=given)
 
 
 def _with_blocks(blocks: Blocks, numbers: Iterable[tuple[int, ...]], *values: np.ndarray) -> Blocks:

@@ -8,14 +8,14 @@ import numpy as np
 import tensorflow as tf
 
 from tf_imgops._lazy.reading import Piece, View, pieces
-from tf_imgops._lazy.shipping import Model
-from tf_imgops._runtime import arguments, layout, override, sizes
-from tf_imgops._tiling import canvas, job, selection
+from tf_imgops._lazy.shipping import Loaded
+from tf_imgops._runtime import arguments, layout, sizes
+from tf_imgops._tiling import canvas, fit, job, selection
 from tf_imgops._tiling.finish import Finish, Product
 from tf_imgops._tiling.grid import Grid
 from tf_imgops._tiling.keras_state import KerasState
 from tf_imgops._tiling.options import Options
-from tf_imgops._tiling.step import Outline, Part, Step
+from tf_imgops._tiling.step import Outline, Part, Step, Window
 
 
 @dataclasses.dataclass
@@ -26,6 +26,7 @@ class Plan:
     grid: Grid
     outline: Outline
     parts: list[Part]
+    window: Window | None
     products: list[Product]  # what the caller gets
     empty_pixels: list[np.ndarray]  # each product where no tile runs
     form: str
@@ -62,12 +63,12 @@ class Plan:
 
 
 def learn(
-    model: Model, x: Any, mask: Any, options: Options, axes: layout.Layout
+    x: Any, mask: Any, options: Options, axes: layout.Layout, form: str, model: Loaded
 ) -> tuple[Plan, Any]:
     """Runs the model on one batch of zeros. Also gives the structure of the caller's result."""
-    (names, inputs), (signature, finish) = job.named_inputs(x), model.load()
+    (names, inputs), (signature, finish) = job.named_inputs(x), model
     shapes = [tuple(map(int, value.shape)) for value in inputs]
-    options = job.for_model(options, signature, axes, shapes[0])
+    options = fit.options_for(options, signature, axes, shapes[0], names is None)
     view = View(not axes.is_one_image(len(shapes[0])), "last" if axes.last else "first")
     sizes.raise_certain(job.input_faults(shapes, axes))
     rank, images = len(options.margin), shapes[0][0] if view.batched else 1
@@ -75,14 +76,20 @@ def learn(
         shape, is_bool = tuple(map(int, mask.shape)), np.dtype(mask.dtype) == bool
         sizes.raise_certain(selection.mask_faults(shape, is_bool, [images] * view.batched, rank))
 
+    def new_step(options: Options) -> Step:
+        return Step(signature.call, KerasState(None), names, options, axes.last)
+
+    kinds = [
+        (np.dtype(value.dtype).newbyteorder("="), view.channels_of(shape))
+        for value, shape in zip(inputs, shapes, strict=True)
+    ]
+    fit.try_if_suspect(new_step(options), signature, options, axes, shapes[0], kinds)
     count, batch = options.batch_size if options.full_batches else 1, view._replace(batched=True)
-    tiles = []
-    for value, shape in zip(inputs, shapes, strict=True):
-        zeros = np.zeros(
-            batch.ordered(count, options.tile_size or (), view.channels_of(shape)), value.dtype
-        )
-        tiles.append(arguments.tensor("x", zeros.astype(zeros.dtype.newbyteorder("="))))
-    step = Step(signature.call, KerasState(None), names, options, axes.last)
+    tiles = [
+        arguments.tensor("x", np.zeros(batch.ordered(count, options.tile_size or (), n), dtype))
+        for dtype, n in kinds
+    ]
+    step = new_step(options)
     parts, faults = step.parts(step(tiles, np.zeros((count, 1 + rank), np.int64)), tf.int64)
     sizes.raise_certain(faults)
     spacings, faults = job.spacings_for(options, parts)
@@ -98,20 +105,22 @@ def learn(
         empty.append(tf.fill(product.shape(1, sides, axes.last), canvas.fill_value(options, part)))
     if finish is not None:
         finisher = Finish(finish, step.outline.structure, parts, axes.last)
+        finisher.require_pixel_by_pixel()
         structure, products, empty = finisher.structure, finisher.products, finisher(empty)
-    corner = [slice(1)] * rank
+    corner, grid = [slice(1)] * rank, Grid(images, view.spatial(shapes[0]), spacings)
     plan = Plan(
         options._replace(finish=None if finish is None else "shipped"),
         names,
         view,
-        Grid(images, view.spatial(shapes[0]), spacings),
+        grid,
         step.outline,
         parts,
+        fit.window(signature, new_step, options, grid, parts, kinds),
         products,
         [
             y.numpy()[tuple(product.shape(slice(1), corner, axes.last, slice(None)))]
             for y, product in zip(empty, products, strict=True)
         ],
-        override.chosen(),
+        form,
     )
     return plan, structure

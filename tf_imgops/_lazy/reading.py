@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tf_imgops._runtime import arguments
+
 
 class Piece(NamedTuple):
     """A stretch of one axis that one slice can read."""
@@ -82,7 +84,13 @@ def read(
 
     def values(box: Box) -> np.ndarray:
         slices = [slice(int(piece.source.start), int(piece.source.stop)) for piece in box]
-        found = np.asarray(x[view.ordered(slice(image, image + 1), slices)], dtype)
+        found = arguments.unmasked("x", x[view.ordered(slice(image, image + 1), slices)])
+        if found.dtype != dtype and not np.array_equal(found.astype(dtype), found, equal_nan=True):
+            raise TypeError(
+                f"x says that it holds {dtype}, but gives {found.dtype} values beyond that. "
+                "Pass the array that it wraps, or give it its true dtype."
+            )
+        found = found.astype(dtype, copy=False)
         found = found if view.batched else found[None]
         for axis, piece in zip(batch.spatial(range(found.ndim)), box, strict=True):
             found = found if piece.order is None else found.take(piece.order, axis)
@@ -102,7 +110,7 @@ def read(
 
 @dataclasses.dataclass
 class Blocks:
-    """Stands in for a Dask array, with those of its blocks that a task was given."""
+    """Stands in for a Dask or NumPy array, with those of its blocks that a task was given."""
 
     shape: tuple[int, ...]
     dtype: np.dtype

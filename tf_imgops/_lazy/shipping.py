@@ -1,115 +1,124 @@
-"""Wraps the model and the arrays, so that each is one item of a Dask graph and travels once."""
+"""The model as one item of a Dask graph, which travels once and keeps the weights of the call."""
 
-import mmap
 import os
 import pickle
+import tempfile
 import threading
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import keras
-import numpy as np
 import tensorflow as tf
 
+from tf_imgops._lazy import weights
+from tf_imgops._runtime import internals
 from tf_imgops._tiling import signature
 from tf_imgops._tiling.options import require_callable
 
+T = TypeVar("T")
 Loaded = tuple[signature.Signature, Any]
-_lock = threading.Lock()
+_lock = threading.RLock()
 # A worker may drop an item and fetch it again, so the process keeps the last models.
-_loaded: dict[str, Loaded] = {}
-_MOST_LOADED = 2
+_copies: dict[str, Loaded] = {}
+_MOST_COPIES = 2
+
+
+class _SavedModel(NamedTuple):
+    """What is loaded from one cannot be pickled, so its files travel."""
+
+    files: dict[str, bytes]
+
+    @classmethod
+    def read(cls, folder: Path) -> "_SavedModel":
+        patterns = "saved_model.*", "variables/variables.*", "assets/*"
+        paths = [path for pattern in patterns for path in folder.glob(pattern) if path.is_file()]
+        return cls({str(path.relative_to(folder)): path.read_bytes() for path in paths})
+
+    def endpoint(self) -> Callable[..., Any]:
+        folder = tempfile.TemporaryDirectory()
+        for name, data in self.files.items():
+            Path(folder.name, name).parent.mkdir(exist_ok=True)
+            Path(folder.name, name).write_bytes(data)
+        loaded = tf.saved_model.load(folder.name)
+        # The first is what Keras exports.
+        function = getattr(loaded, "serve", None) or loaded.signatures.get("serving_default")
+        if function is None:
+            raise ValueError(
+                "the model has no function `serve`, and no signature 'serving_default'"
+            )
+        function.owners = loaded, folder  # of its variables and its assets
+        return function
 
 
 class Model:
     """`fn` and `finish`. A process that only passes them on never unpickles them."""
 
     def __init__(self, fn: Any, finish: Any) -> None:
-        fn = Path(fn).expanduser().resolve() if isinstance(fn, str | os.PathLike) else fn
+        fn = _read(Path(fn).expanduser()) if isinstance(fn, str | os.PathLike) else fn
         self._given, self._pickled, self._token = (fn, finish), b"", uuid.uuid4().hex
-        self._loaded: Loaded | None = _load(fn, finish)
+        self._own: Loaded | None = _load(fn, finish)
+        self._copy: Loaded | None = None
 
-    def load(self) -> Loaded:
+    def probe(self, task: Callable[[Loaded], T]) -> T:
+        """Runs the first task, which may build the model, and notes its weights."""
+        own = self._own
+        assert own
+        before = weights.Weights(weights.variables_of(self._given))
+        result, read = internals.with_variables_read(lambda: task(own))
+        # What the model changes by itself, such as a counter, is no weight.
+        volatile, found = before.changed(), [*weights.variables_of(self._given), *read]
+        self._weights = weights.Weights(v for v in found if id(v) not in volatile)
+        return result
+
+    def run(self, task: Callable[[Loaded], T]) -> T:
+        """On the caller's own model while its weights are those of the call, and else on a copy."""
+        if self._own and not self._copy and not self._weights.changed():
+            result = task(self._own)
+            if not self._weights.changed():  # as by training in another thread
+                return result
         with _lock:
-            if self._loaded is None and self._token not in _loaded:
-                if len(_loaded) >= _MOST_LOADED:
-                    del _loaded[next(iter(_loaded))]
-                try:
-                    _loaded[self._token] = _load(*pickle.loads(self._pickled))
-                except Exception as error:
-                    raise RuntimeError(
-                        f"a worker cannot load the model: {error}. Every worker needs the modules "
-                        "that define its custom layers, and must see its path if it has one."
-                    ) from error
-            return self._loaded or _loaded[self._token]
+            self._copy = self._copy or _copies.get(self._token) or self._unpickle()
+        return task(self._copy)
+
+    def _unpickle(self) -> Loaded:
+        data = self._bytes("the weights of fn changed after the call, and it cannot be copied")
+        if len(_copies) >= _MOST_COPIES:
+            del _copies[next(iter(_copies))]
+        try:
+            return _copies.setdefault(self._token, _load(*pickle.loads(data)))
+        except Exception as error:
+            raise RuntimeError(
+                f"a copy of the model does not load: {error}. Every worker needs the modules that "
+                "define its layers, and each layer a get_config that rebuilds it."
+            ) from error
+
+    def _bytes(self, problem: str) -> bytes:
+        with _lock:
+            try:
+                self._pickled = self._pickled or self._weights.pickled(self._given)
+            except Exception as error:
+                raise TypeError(
+                    f"{problem}: {error}. Save the model, and pass the path of its .keras file or "
+                    "SavedModel as fn; or compute on Dask's threads, before the weights change."
+                ) from error
+        return self._pickled
 
     def __getstate__(self) -> dict[str, Any]:
-        if not self._pickled:
-            self._pickled = _pickled(
-                self._given,
-                "fn or finish cannot be sent to a worker",
-                "Save the model, and pass the path of its .keras file or SavedModel as fn",
-            )
-        return {"_pickled": self._pickled, "_token": self._token, "_loaded": None}
+        data = self._bytes("fn or finish cannot be sent to a worker")
+        return {"_pickled": data, "_token": self._token, "_own": None, "_copy": None}
 
 
-def _pickled(value: Any, problem: str, remedy: str) -> bytes:
-    import cloudpickle  # it comes with Dask
-
-    try:
-        return bytes(cloudpickle.dumps(value))
-    except Exception as error:
-        raise TypeError(f"{problem}: {error}. {remedy}, or compute on Dask's threads.") from error
+def _read(path: Path) -> Any:
+    if not path.exists():
+        raise FileNotFoundError(f"there is no model at {path}")
+    if path.is_dir() and tf.saved_model.contains_saved_model(str(path)):
+        return _SavedModel.read(path)
+    return keras.saving.load_model(path, compile=False)
 
 
 def _load(fn: Any, finish: Any) -> Loaded:
-    if isinstance(fn, Path):
-        if not fn.exists():
-            raise FileNotFoundError(f"there is no model at {fn}")
-        is_saved_model = tf.saved_model.contains_saved_model(str(fn)) if fn.is_dir() else False
-        fn = _endpoint(fn) if is_saved_model else keras.saving.load_model(fn, compile=False)
+    fn = fn.endpoint() if isinstance(fn, _SavedModel) else fn
     require_callable(fn)
     return signature.of(fn), finish
-
-
-def _endpoint(folder: Path) -> Callable[..., Any]:
-    loaded = tf.saved_model.load(str(folder))
-    # The first is what Keras exports.
-    function = getattr(loaded, "serve", None) or loaded.signatures.get("serving_default")
-    if function is None:
-        raise ValueError(f"{folder} has no function `serve`, and no signature 'serving_default'")
-    function.owner_of_variables = loaded
-    return function
-
-
-class Array:
-    """Anything with slicing. A memory map travels as its file's name, and not as its values."""
-
-    def __init__(self, values: Any) -> None:
-        self.values = values
-
-    @property
-    def is_numpy(self) -> bool:
-        return isinstance(self.values, np.ndarray)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        x = root = self.values
-        while isinstance(root, np.ndarray) and not isinstance(root.base, mmap.mmap):
-            root = root.base
-        if isinstance(root, np.memmap) and root.filename and root.mode != "c":
-            offset = root.offset + x.ctypes.data - root.ctypes.data
-            return _mapped, (root.filename, x.shape, x.dtype, offset, x.strides)
-        if self.is_numpy:
-            return Array, (x,)
-        problem = f"an array of type {type(x).__name__} cannot be sent to a worker"
-        return _unpickled, (_pickled(x, problem, "Open it as a Zarr store"),)
-
-
-def _mapped(path: str, shape: Any, dtype: Any, offset: int, strides: Any) -> Array:
-    return Array(np.ndarray(shape, dtype, np.memmap(path, np.uint8, "r"), offset, strides))
-
-
-def _unpickled(data: bytes) -> Array:
-    return Array(pickle.loads(data))

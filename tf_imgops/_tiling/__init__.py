@@ -2,6 +2,7 @@
 
 options.py      the arguments, checked
 signature.py    what a model says of its input
+fit.py          whether x fits the model and the tiles
 grid.py         where each tile lies
 selection.py    which tiles a mask leaves to run
 source.py       cuts batches of tiles

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from tf_imgops._runtime import internals, sizes
+from tf_imgops._runtime import converters, internals, sizes
 from tf_imgops._runtime.sizes import Size
+from tf_imgops._tiling.keras_state import set_stateless_values, stateless_values
 from tf_imgops._tiling.selection import Selection, only
 
 State = TypeVar("State")
@@ -36,20 +37,22 @@ def loop(body: Callable[[Size, State], State], state: State, count: Size, most: 
             state = body(index, state)
         return state
 
-    def step(index: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
+    def step(index: tf.Tensor, state: State, values: Any) -> tuple[tf.Tensor, State, Any]:
+        set_stateless_values(values)
         state = body(index, state)
         if internals.tracing_for_xla():
             internals.fold_integers()
-        return index + 1, state
+        return index + 1, state, {key: stateless_values()[key] for key in values}
 
     count = tf.cast(count, tf.int32)
-    _, state = tf.while_loop(
-        lambda index, _: index < count,
+    _, state, values = tf.while_loop(
+        lambda index, *_: index < count,
         step,
-        (0, state),
+        (0, state, stateless_values()),
         parallel_iterations=1,
         maximum_iterations=tf.cast(sizes.maximum(most, 1), tf.int32),
     )
+    set_stateless_values(values)
     if internals.in_both_modes(tf.nest.flatten(state)):
         raise ValueError(
             "in a graph map_tiles is a tf.while_loop, which TensorFlow cannot differentiate under "
@@ -60,8 +63,16 @@ def loop(body: Callable[[Size, State], State], state: State, count: Size, most: 
 
 def nestable(function: Callable[..., Any]) -> Callable[..., Any]:
     """Loaded from a SavedModel, a loop right inside another gives its variables no gradient."""
-    plain = internals.tracing_for_xla() or internals.converter()
-    return function if plain else tf.function(function, autograph=False)
+    if internals.tracing_for_xla() or converters.is_converting():
+        return function
+    traced = tf.function(lambda *given: (function(*given), stateless_values()), autograph=False)
+
+    def call(*given: Any) -> Any:
+        result, values = traced(*given)
+        set_stateless_values(values)
+        return result
+
+    return call
 
 
 class Batches:

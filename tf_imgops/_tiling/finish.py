@@ -4,14 +4,16 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, sizes
+from tf_imgops._runtime import arguments, internals, sizes
 from tf_imgops._runtime.sizes import Size
 from tf_imgops._tiling.step import Part
 
 # Sides that differ from each other show a change of any.
 _SAMPLE_SIDES = (2, 3, 5)
+_SOME_CHANNELS = 3
 
 
 class Product(NamedTuple):
@@ -44,7 +46,8 @@ class Finish:
         self._function = (
             functools.partial(argmax, last=last) if isinstance(function, str) else function
         )
-        self._given, self._last = structure, last
+        self._given, self._parts, self._last = structure, parts, last
+        self._is_ours = isinstance(function, str)
         self._sides = [
             [sizes.cast(n, tf.int32) for n in _sample_sides(part, parts)] for part in parts
         ]
@@ -87,6 +90,60 @@ class Finish:
                 )
         return results
 
+    def require_pixel_by_pixel(self) -> None:
+        """Finishes a small region at once, and two opposite corners of it each by itself."""
+        if self._is_ours or not all(sizes.is_static(*p.up, *p.down) for p in self._parts):
+            return
+        if not (self._agrees() if tf.executing_eagerly() else internals.apart(self._agrees)):
+            raise ValueError(
+                "finish must work pixel by pixel, since it gets the result in parts, but a part "
+                "gave other values by itself than within a larger one. Apply it to the result of "
+                "map_tiles instead."
+            )
+
+    def _agrees(self) -> bool:
+        rng, scores = np.random.default_rng(0), []
+        sides = [_sample_sides(part, self._parts) for part in self._parts]
+        for part, own in zip(self._parts, sides, strict=True):
+            channels = sizes.known([part.channels])[0] or _SOME_CHANNELS
+            shape = Product(0, part.dtype, channels).shape(1, [2 * n for n in own], self._last)
+            # Scores grow from corner to corner, and each channel's at its own rate.
+            slope = np.indices([2 * n for n in own]).sum(0) / (2 * sum(own))
+            rates = rng.random(
+                Product(0, part.dtype, channels).shape(1, [1] * len(own), self._last)
+            )
+            scores.append(
+                rng.random(shape) / 4 + np.expand_dims(slope, -1 if self._last else 0) * rates
+            )
+
+        def corner(values: Any, product: Product, half: int) -> Any:
+            places = [slice(half * n, (half + 1) * n) for n in sides[product.part]]
+            return values[tuple(product.shape(slice(None), places, self._last, slice(None)))]
+
+        def finished(half: int | None) -> list[np.ndarray]:
+            given = []
+            for index, (y, part) in enumerate(zip(scores, self._parts, strict=True)):
+                own = y if half is None else corner(y, Product(index, part.dtype, 1), half)
+                given.append(tf.constant(own.astype(part.dtype.as_numpy_dtype)))
+            return [y.numpy().astype(complex) for y in self(given)]
+
+        try:
+            whole, again, *halves = map(finished, (None, None, 0, 1))
+        except Exception:  # it needs real scores, or the graph that is being traced
+            return True
+        if not all(np.array_equal(a, b, equal_nan=True) for a, b in zip(whole, again, strict=True)):
+            return True  # it draws at random
+        tolerance = (
+            2e-2
+            if 2 in [p.dtype.size for p in self._parts] + [p.dtype.size for p in self.products]
+            else 2e-3
+        )
+        return all(
+            np.allclose(own, corner(y, product, half), tolerance, tolerance, equal_nan=True)
+            for half, results in enumerate(halves)
+            for own, y, product in zip(results, whole, self.products, strict=True)
+        )
+
     def of_whole(self, scores: Any) -> Any:
         return tf.nest.pack_sequence_as(self.structure, self(tf.nest.flatten(scores)))
 
@@ -104,6 +161,8 @@ def _multiple_of(a: Size, b: Size) -> Size:
 
 
 def _tensors(result: Any) -> list[tf.Tensor]:
+    if not tf.nest.flatten(result):
+        raise ValueError(f"finish must return a tensor, or a structure of tensors, got {result!r}")
     tensors = [arguments.tensor("the result of finish", y) for y in tf.nest.flatten(result)]
     for y in tensors:
         arguments.shape_of("the result of finish", y)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_imgops._runtime import internals, sizes
+from tf_imgops._runtime import converters, internals, sizes
 from tf_imgops._runtime.sizes import Size
 from tf_imgops._tiling.batches import Batches, Filling, State, loop, nestable
 from tf_imgops._tiling.shelf import Shelf
@@ -21,7 +21,7 @@ _GROUPS_PER_CANVAS = 4
 
 def batches_per_group(batches: Batches, images: Size, sides: Sequence[Size], most: Size) -> Size:
     """For a canvas of this size that gets at most so many tiles. 1 means no groups."""
-    if tf.executing_eagerly() or internals.tracing_for_xla() or internals.converter():
+    if tf.executing_eagerly() or internals.tracing_for_xla() or converters.is_converting():
         return 1
     tiles = [axis.tile + 2 * axis.spacing.context for axis in batches.tiles.grid.axes]
     to_cover = sizes.product([sizes.ceil_div(*pair) for pair in zip(sides, tiles, strict=True)])
@@ -42,13 +42,13 @@ class Groups(NamedTuple):
     def run(
         self,
         cut: Callable[[State, Any], tuple[State, list[tf.Tensor]]],
-        add: Callable[[State, Batch, Any, Size], State],
+        add: Callable[[State, Batch, Any], State],
         most: Size,
         state: State,
         begin: Size,
         end: Size,
     ) -> State:
-        """Over the positions from `begin` up to `end`. `add` also gets the number of batches."""
+        """Over the positions from `begin` up to `end`."""
         per_batch = self.batches.size
         if self.batches.filling is Filling.SHORT:
             per_batch = sizes.clip(end - begin, 1, per_batch)
@@ -60,7 +60,7 @@ class Groups(NamedTuple):
             state, tiles = cut(state, sources)
             count = sizes.minimum(end - first, size)
             group = nestable(lambda given: self._in_batches(given, count, per_batch))
-            return add(state, group([*tiles, sources]), targets, sizes.ceil_div(count, per_batch))
+            return add(state, group([*tiles, sources]), targets)
 
         return loop(one_group, state, *(sizes.ceil_div(n, size) for n in (end - begin, most)))
 
@@ -78,7 +78,9 @@ class Groups(NamedTuple):
             scores = [_padded(y, size) if short else y for y in batch.scores]
             places = zip(outputs, done.scores, scores, strict=True)
             lists = [shelf.put(items, index, y) for shelf, items, y in places]
-            return Batch(lists, batch.added_to(done.losses))
+            return Batch(
+                lists, batch.added_to(done.losses, sizes.minimum(count - index * size, size))
+            )
 
         start = Batch([shelf.empty() for shelf in outputs], [tf.zeros([], t) for t in self.losses])
         done = loop(one_batch, start, sizes.ceil_div(count, size), self.slots)
@@ -86,7 +88,8 @@ class Groups(NamedTuple):
             tf.reshape(shelf.stacked(items), sizes.stacked([self.slots * size, *shelf.shape[1:]]))
             for shelf, items in zip(outputs, done.scores, strict=True)
         ]
-        return Batch(scores, done.losses)
+        tiles = sizes.maximum(count, 1)
+        return Batch(scores, [total / tf.cast(tiles, total.dtype) for total in done.losses])
 
 
 def _padded(scores: tf.Tensor, count: Size) -> tf.Tensor:

@@ -1,13 +1,13 @@
 """One call of map_tiles: checks the inputs, learns what the model makes, and starts the run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, form, internals, layout, sizes
+from tf_imgops._runtime import arguments, converters, form, internals, layout, sizes
 from tf_imgops._runtime.sizes import Size
-from tf_imgops._tiling import selection, signature
+from tf_imgops._tiling import fit, selection, signature
 from tf_imgops._tiling.batches import Batches, Filling
 from tf_imgops._tiling.finish import Finish
 from tf_imgops._tiling.grid import Grid, Spacing
@@ -27,7 +27,7 @@ def map_tiles(
     refuse_list_of_batches(x, options, axes)
     inputs = [arguments.tensor("x", value) for value in given]
     shape, model = arguments.shape_of("x", inputs[0]), signature.of(fn)
-    options = for_model(options, model, axes, shape)
+    options = fit.options_for(options, model, axes, shape, names is None)
     one_image = axes.is_one_image(len(shape))
     mask = None if mask is None else arguments.tensor("mask", mask)
     for value in [*inputs, *([] if mask is None else [mask])]:
@@ -42,15 +42,20 @@ def map_tiles(
         inputs = [tf.expand_dims(value, 0) for value in inputs]
         mask = None if mask is None else tf.expand_dims(mask, 0)
 
-    step = Step(model.call, KerasState(fn), names, options, axes.last)
+    def new_step(options: Options) -> Step:
+        return Step(model.call, KerasState(fn), names, options, axes.last)
+
+    kinds = [(value.dtype, value.shape[-1 if axes.last else 1]) for value in inputs]
+    fit.try_if_suspect(new_step(options), model, options, axes, shape, kinds)
     # tf2onnx loses the shapes of the weights in a nested loop, on some runs and not on others.
-    by_rows = options.finish is not None and internals.converter() != "onnx"
+    by_rows = options.finish is not None and converters.target().format != "onnx"
     how = options if by_rows else options._replace(finish=None)
-    run = Job(inputs, mask, step, how, axes.last).prepare()
+    run = Job(inputs, kinds, mask, model, new_step, how, axes.last).prepare()
     if options.finish is None:
         results = run.all_at_once()
     else:
-        finish = Finish(options.finish, step.outline.structure, run.parts, axes.last)
+        finish = Finish(options.finish, run.step.outline.structure, run.parts, axes.last)
+        finish.require_pixel_by_pixel()
         results = RowByRow(run, finish).result() if by_rows else finish.of_whole(run.all_at_once())
     return tf.nest.map_structure(
         lambda y: tf.squeeze(y, 0, name) if one_image else tf.identity(y, name), results
@@ -59,6 +64,12 @@ def map_tiles(
 
 def named_inputs(x: Any) -> tuple[list[Any] | None, list[Any]]:
     """The keys of a dict, and the inputs."""
+    if hasattr(x, "attrs") and hasattr(x, "keys") and not hasattr(x, "shape"):  # Zarr's, HDF5's
+        names = sorted(x.keys())
+        raise ValueError(
+            f"x is a group that holds {names[:8]}, such as the levels of a pyramid. Pass one "
+            f"array, as in x[{next(iter(names), 'name')!r}], or a dict of those that fn takes."
+        )
     if not isinstance(x, Mapping):
         return None, [x]
     if not x:
@@ -75,13 +86,6 @@ def refuse_list_of_batches(x: Any, options: Options, axes: layout.Layout) -> Non
             "items of one batch. For a model with several inputs, pass a dict of them; else join "
             "them with stack or concatenate."
         )
-
-
-def for_model(
-    options: Options, model: signature.Signature, axes: layout.Layout, image: arguments.Shape
-) -> Options:
-    options = options.for_image(axes, image, model.shape)
-    return options._replace(batch_size=model.batch, full_batches=True) if model.batch else options
 
 
 def input_faults(shapes: Sequence[Sequence[Size]], axes: layout.Layout) -> sizes.Faults:
@@ -120,12 +124,15 @@ class Job:
     def __init__(
         self,
         inputs: list[tf.Tensor],
+        kinds: fit.Inputs,
         mask: tf.Tensor | None,
-        step: Step,
+        model: signature.Signature,
+        new_step: Callable[[Options], Step],
         options: Options,
         last: bool,
     ) -> None:
-        self._inputs, self._mask, self._step = inputs, mask, step
+        self._inputs, self._kinds, self._mask = inputs, kinds, mask
+        self._model, self._new_step, self._step = model, new_step, new_step(options)
         self._options, self._last = options, last
         self._native = form.is_native(inputs[0], tuple(inputs[0].shape))
         # The kernels take int64, which LiteRT cannot divide.
@@ -140,16 +147,23 @@ class Job:
         placed = None
         if batch is None:
             # XLA drops a batch of which only the shape is used.
-            reused = not internals.tracing_for_xla()
+            reused = not (
+                internals.tracing_for_xla() or fit.may_narrow(self._model, self._options, grid)
+            )
             placed = self._place(grid, has_head=reused)
             batch, head = self._first_batch(*placed)
-            head = head if reused else None
+            if not reused:
+                head = None
+                undo()
         parts, faults = self._step.parts(batch, self._dtype)
         sizes.raise_certain(faults)
         spacings, more = spacings_for(self._options, parts)
         with tf.control_dependencies(sizes.assertions(faults | more)):
             parts = [part._replace(size=[sizes.copied(n) for n in part.size]) for part in parts]
         final = Grid(self._images, self._sides, spacings)
+        self._step.window = fit.window(
+            self._model, self._new_step, self._options, final, parts, self._kinds
+        )
         same = grid.equals(final)
         if placed is not None and same is True:
             sources, batches = placed
@@ -166,17 +180,11 @@ class Job:
 
     def _traced(self, grid: Grid) -> Batch | None:
         """A batch that never runs, if its shapes are known."""
-        options, rank = self._options, len(self._sides)
+        options = self._options
         count = options.batch_size
         if sizes.is_static(grid.count) and not options.full_batches:
             count = sizes.clip(grid.count, 1, count)
-        with internals.scratch_graph():
-            tiles = []
-            for x in self._inputs:
-                size = options.tile_size or ()
-                shape = [count, *size, x.shape[-1]] if self._last else [count, x.shape[1], *size]
-                tiles.append(tf.compat.v1.placeholder(x.dtype, shape))
-            batch = self._step(tiles, tf.compat.v1.placeholder(self._dtype, [count, 1 + rank]))
+        batch = self._step.trial(self._kinds, count, options.tile_size or ())
         return batch if all(y.shape[1:].is_fully_defined() for y in batch.scores) else None
 
     def _place(self, grid: Grid, has_head: bool) -> tuple[list[Source], Batches]:

@@ -8,18 +8,31 @@ import tensorflow as tf
 
 from tf_imgops._runtime import internals
 
+Home = tuple[list[tf.Tensor], set[int] | None]  # of a loss: its list, and its layer's ids
+
+
+def stateless_values() -> dict[int, tf.Tensor]:
+    """What the variables hold in a `stateless_call`. A traced loop has to carry these."""
+    scope = internals.stateless_scope()
+    return dict(scope.state_mapping) if scope else {}
+
+
+def set_stateless_values(values: dict[int, tf.Tensor]) -> None:
+    if scope := internals.stateless_scope():
+        scope.state_mapping = dict(values)
+
 
 class KerasState:
     def __init__(self, fn: Any) -> None:
-        self._call = internals.keras_call()
+        self._call, scope = internals.keras_call(), internals.stateless_scope()
         self._layers = [self._call.entry_layer] if self._call else []
         self._layers += [fn] if isinstance(fn, keras.layers.Layer) else []
+        owned = [internals.losses_of(layer) for layer in internals.sublayers(*self._layers)]
         # An outermost call begins by dropping the losses of the one before.
-        self._lists = [
-            (losses, len(losses) if self._call else 0)
-            for losses in internals.losses_of_sublayers(*self._layers)
-        ]
-        self._homes: list[list[tf.Tensor]] = []
+        self._lists = [(losses, len(losses) if self._call else 0) for losses, _ in owned]
+        self._lists += [(scope.losses, len(scope.losses))] if scope else []
+        self._ids = [ids for _, ids in owned if scope]
+        self._homes: list[Home] = []
 
     def run(self, fn: Callable[..., Any], *inputs: Any) -> tuple[Any, list[tf.Tensor]]:
         """The result, and the losses that `fn` added, which their layers no longer hold."""
@@ -31,24 +44,36 @@ class KerasState:
         finally:
             shared.clear()
             shared.update(before)
-        added, self._homes = [], []
-        for losses, count in self._lists:
-            while len(losses) > count:
-                added.append(losses.pop(count))
-                self._homes.append(losses)
+            added, homes = self._take_losses()
+        self._homes = homes
         return result, added
 
+    def _take_losses(self) -> tuple[list[tf.Tensor], list[Home]]:
+        added, homes = [], []
+        for losses, count in self._lists:
+            while len(losses) > count:
+                added.append(loss := losses.pop(count))
+                owner = next((ids for ids in self._ids if id(loss) in ids), None)
+                homes.append((losses, owner))
+                if owner:
+                    owner.remove(id(loss))
+        return added, homes
+
     def add_losses(self, means: Sequence[tf.Tensor]) -> None:
-        for losses, mean in zip(self._homes, means, strict=True):
+        for (losses, ids), mean in zip(self._homes, means, strict=True):
             losses.append(mean)
+            if ids is not None:
+                ids.add(id(mean))
 
     def checkpoint(self) -> Callable[[], None]:
-        """A function that takes back what eager batches do to the model's statistics from now."""
-        trains = tf.executing_eagerly() and getattr(self._call, "training", False)
+        """A function that takes back what batches do to the model's statistics from now on."""
+        stateless = stateless_values()
+        trains = tf.executing_eagerly() and getattr(self._call, "training", False) and not stateless
         variables = [v for layer in self._layers if trains for v in layer.non_trainable_variables]
         values = [tf.identity(variable.value) for variable in variables]
 
         def undo() -> None:
+            set_stateless_values(stateless)
             for variable, value in zip(variables, values, strict=True):
                 variable.assign(value)
 

@@ -12,7 +12,7 @@ from tf_imgops._tiling.grid import Spacing
 
 BLENDS = ("gaussian", "constant")
 WHOLE_AXIS = -1
-PER_AXIS = ("tile_size", "overlap", "margin", "context", "multiple", "pad_mode")
+PER_AXIS = ("tile_size", "overlap", "margin", "context", "multiple", "scale", "pad_mode")
 
 
 class Options(NamedTuple):
@@ -23,6 +23,7 @@ class Options(NamedTuple):
     margin: tuple[int, ...]
     context: tuple[int, ...]
     multiple: tuple[int, ...]
+    scale: tuple[int, ...]
     pad_mode: tuple[str, ...]
     constant_value: complex | None
     blend: str | np.ndarray
@@ -43,6 +44,7 @@ class Options(NamedTuple):
             arguments.integers("margin", given["margin"], low=0),
             arguments.integers("context", given["context"], low=0),
             arguments.integers("multiple", given["multiple"]),
+            arguments.integers("scale", given["scale"]),
             tuple(arguments.choice("pad_mode", mode, MODES) for mode in _listed(given["pad_mode"])),
             _number("constant_value", given["constant_value"]),
             _blend(given["blend"]),
@@ -158,7 +160,9 @@ def _batch_size(value: Any) -> int:
 def _blend(blend: Any) -> str | np.ndarray:
     if isinstance(blend, str) or blend is None:
         return arguments.choice("blend", blend, BLENDS)
-    weights = np.array(arguments.plain("blend", blend) if arguments.is_tensor(blend) else blend)
+    weights = np.array(
+        (arguments.plain if arguments.is_tensor(blend) else arguments.unmasked)("blend", blend)
+    )
     if weights.dtype.kind not in "iuf" or weights.ndim == 0:
         raise TypeError(f"blend must be 'gaussian', 'constant' or weights, got {blend!r:.200}")
     with np.errstate(over="ignore"):

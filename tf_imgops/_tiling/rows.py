@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, internals, sizes
+from tf_imgops._runtime import arguments, converters, internals, sizes
 from tf_imgops._runtime.sizes import Size
 from tf_imgops._tiling.batches import loop, nestable
 from tf_imgops._tiling.finish import Finish, Product
@@ -173,7 +173,7 @@ class _RowList:
         self._early = sizes.cast(bands.per_image - 1, tf.int32)  # bands of an image before its last
         self._last_start = self._lines(bands.start(bands.per_image - 1))
         # LiteRT and ONNX have few kernels for narrow integers.
-        narrow = internals.converter() and not arguments.is_inexact(product.dtype)
+        narrow = converters.is_converting() and not arguments.is_inexact(product.dtype)
         dtype = tf.int32 if narrow and product.dtype.size < 4 else product.dtype
         step = sizes.minimum(self._lines(bands.step), self._height)
         self._shelves = [

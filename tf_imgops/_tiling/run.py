@@ -25,8 +25,8 @@ class State(NamedTuple):
 
     inputs: list[tf.Tensor]
     sums: list[Sums]
-    losses: list[tf.Tensor]  # added up over the batches
-    batches: Any
+    losses: list[tf.Tensor]  # each batch's, times its tiles, added up
+    tiles: Any  # counted only for the losses
 
 
 class Head(NamedTuple):
@@ -79,18 +79,17 @@ class Run:
         """Runs the tiles at these positions, into canvases that begin at `origin`."""
         shift = [-n for n in origin]
 
-        def add(state: State, batch: Batch, corners: Any, count: Size = 1) -> State:
-            corners = moved(corners, shift)
-            terms = zip(canvases, state.sums, batch.scores, strict=True)
-            losses = state.losses and [
-                sizes.select(count > 0, more, same)
-                for more, same in zip(batch.added_to(state.losses), state.losses, strict=True)
-            ]
+        def add(state: State, batch: Batch, corners: Any) -> State:
+            terms, placed = (
+                zip(canvases, state.sums, batch.scores, strict=True),
+                moved(corners, shift),
+            )
+            sums = [canvas.add(sums, scores, placed) for canvas, sums, scores in terms]
+            if not state.losses:
+                return State(state.inputs, sums, *state[2:])
+            count = tf.reduce_sum(tf.cast(corners[:, 0] >= 0, tf.int32))
             return State(
-                state.inputs,
-                [canvas.add(sums, scores, corners) for canvas, sums, scores in terms],
-                losses,
-                state.batches + sizes.cast(count, tf.int32),
+                state.inputs, sums, batch.added_to(state.losses, count), state.tiles + count
             )
 
         def cut(state: State, corners: Any) -> tuple[State, list[tf.Tensor]]:
@@ -107,7 +106,7 @@ class Run:
             here = sizes.both(begin < head.count, begin < end)
             # With no tile at all, the result still has a gradient, of zeros.
             if here is not False or (tf.executing_eagerly() and not self.batches.tiles.count):
-                state = add(state, head.batch, only(head.corners, here), sizes.select(here, 1, 0))
+                state = add(state, head.batch, only(head.corners, here))
                 self._show(head.corners)
             begin = sizes.clip(head.count, begin, end)
             self.head = None if here is True else head
@@ -136,7 +135,7 @@ class Run:
             self._bar.add(int((corners[:, 0] >= 0).sum()))
 
     def end(self, state: State) -> None:
-        count = sizes.maximum(state.batches, 1)
+        count = sizes.maximum(state.tiles, 1)
         means = [total / tf.cast(count, total.dtype) for total in state.losses]
         self.step.state.add_losses(
             [tf.cast(mean, loss.dtype) for mean, loss in zip(means, self.losses, strict=True)]

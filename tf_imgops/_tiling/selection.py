@@ -33,11 +33,13 @@ def entries(axis: Axis, tiles: Any, m: Size) -> Any:
     start = axis.start(tiles)[:, None]
     start = start if xp is np else tf.cast(start, tf.int64)
     first, last = xp.maximum(start, 0), xp.minimum(start + axis.tile, n) - 1
-    count = sizes.minimum(axis.tile, axis.tile * m // n + 2)
+    count = sizes.minimum(axis.tile, sizes.floor_div(axis.tile * m, n) + 2)
     steps = np.arange(count) if xp is np else tf.range(tf.cast(count, tf.int64))
     # A finer mask is read pixel by pixel, and a coarser one entry by entry.
-    finer = xp.minimum(first + steps, last) * m // n
-    return xp.where(m > n, finer, xp.minimum(first * m // n + steps, last * m // n))
+    finer, low, high = (
+        sizes.floor_div(i * m, n) for i in (xp.minimum(first + steps, last), first, last)
+    )
+    return xp.where(m > n, finer, xp.minimum(low + steps, high))
 
 
 def holding_true(mask: Any, entries_by_axis: Sequence[Any]) -> Any:

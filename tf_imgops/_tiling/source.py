@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tf_imgops._ops.blend import api as blend
 from tf_imgops._ops.blend.geometry import Sheet
 from tf_imgops._ops.pad import api as pad
-from tf_imgops._runtime import arguments, internals, sizes
+from tf_imgops._runtime import arguments, converters, internals, sizes
 from tf_imgops._runtime.sizes import Size
 from tf_imgops._tiling.grid import Grid, moved
 from tf_imgops._tiling.options import Options
@@ -26,8 +27,12 @@ class Source:
         self._sheet = blend.sheet(native, images, sides, channels, last)
         self._size, self._dtype = options.tile_size or (), x.dtype
         self._constant = None
+        # Its gradient is a sum over the tiles, which half precision would round at every one.
+        if internals.may_be_differentiated(x) and not converters.is_converting():
+            x = tf.cast(x, arguments.sum_dtype(x.dtype))
         if options.constant_value is not None:
-            self._constant = arguments.fill_value("constant_value", options.constant_value, x.dtype)
+            constant = arguments.fill_value("constant_value", options.constant_value, self._dtype)
+            self._constant = np.asarray(constant, x.dtype.as_numpy_dtype)
         self._shift = [0, *(a - b for a, b in zip(fronts, options.context, strict=True))]
         self._own_gradient: tf.Tensor | None = None
         self.values = self._sheet.pack(x)
@@ -48,10 +53,12 @@ class Source:
 
     def cut(self, values: tf.Tensor, corners: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """The values to hand on, and the tiles with their context."""
-        corners = moved(corners, self._shift)
+        values, tiles = self._cut(values, moved(corners, self._shift))
+        return values, tiles if tiles.dtype is self._dtype else tf.cast(tiles, self._dtype)
+
+    def _cut(self, values: tf.Tensor, corners: Any) -> tuple[tf.Tensor, tf.Tensor]:
         if not arguments.is_inexact(values.dtype) or not internals.may_be_differentiated(values):
-            tiles = self._sheet.cut(values, corners, self._size, self._constant)
-            return values, tiles if tiles.dtype is self._dtype else tf.cast(tiles, self._dtype)
+            return values, self._sheet.cut(values, corners, self._size, self._constant)
         if tf.executing_eagerly() or internals.tracing_for_xla():
             return self._cut_and_hand_on(self._sheet, values, corners)
 

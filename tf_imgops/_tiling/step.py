@@ -17,9 +17,15 @@ class Batch(NamedTuple):
     scores: list[tf.Tensor]  # each result of the model, in float32 or wider
     losses: list[tf.Tensor]
 
-    def added_to(self, totals: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        pairs = zip(totals, self.losses, strict=True)
-        return [total + tf.reduce_sum(tf.cast(loss, total.dtype)) for total, loss in pairs]
+    def added_to(self, totals: Sequence[tf.Tensor], tiles: Size) -> list[tf.Tensor]:
+        """The losses count once for each tile. With none, a NaN among them does not."""
+        losses = [
+            tf.cast(loss, total.dtype) for total, loss in zip(totals, self.losses, strict=True)
+        ]
+        return [
+            total + tf.math.multiply_no_nan(tf.reduce_sum(loss), tf.cast(tiles, total.dtype))
+            for total, loss in zip(totals, losses, strict=True)
+        ]
 
 
 class Outline(NamedTuple):
@@ -43,6 +49,14 @@ class Part(NamedTuple):
         return sizes.ceil_div(length, self.down[axis]) * self.up[axis]
 
 
+class Window(NamedTuple):
+    """The part of each tile that the model gets, without the padding of an axis that is short."""
+
+    fronts: Sequence[Size]
+    lengths: Sequence[Size]  # without the context
+    parts: Sequence[Part]
+
+
 class Step:
     def __init__(
         self,
@@ -63,26 +77,47 @@ class Step:
         axes = [axis + self._first_axis for axis in options.flips]
         self._flips = [c for n in range(len(axes) + 1) for c in itertools.combinations(axes, n)]
         self.outline = Outline(None, [], [])
+        self.window: Window | None = None
         # The checks take as long as a small op, so an eager result like the last one skips them.
         self._passed: Any = None
 
     def __call__(self, tiles: Sequence[tf.Tensor], corners: Any) -> Batch:
+        if window := self.window:
+            tiles, corners = (
+                [self._narrowed(x, window) for x in tiles],
+                moved(corners, [0, *window.fronts]),
+            )
         more = (
             [tf.cast(moved(corners, self._shift), tf.int64)] if self._options.with_corners else []
         )
-        total = self._run(tiles, more)
+        total = self._run(tiles, more, ())
         for axes in self._flips[1:]:
-            scores, losses = self._run([tf.reverse(x, axes) for x in tiles], more)
-            flipped = Batch([tf.reverse(y, axes) for y in scores], losses)
-            total = tf.nest.map_structure(tf.add, total, flipped)
+            total = tf.nest.map_structure(tf.add, total, self._run(tiles, more, axes))
         count = len(self._flips)
         return total if count == 1 else tf.nest.map_structure(lambda y: y / count, total)
 
-    def _run(self, tiles: Sequence[tf.Tensor], more: list[tf.Tensor]) -> Batch:
+    def trial(self, inputs: Sequence[tuple[Any, Any]], count: int, size: Sequence[int]) -> Batch:
+        """A batch that never runs, for inputs of these dtypes and channels."""
+        undo = self.state.checkpoint()
+        try:
+            with internals.scratch_graph():
+                placeholder = tf.compat.v1.placeholder
+                tiles = [placeholder(dtype, self._shape(count, size, n)) for dtype, n in inputs]
+                return self(tiles, placeholder(tf.int64, [count, 1 + len(size)]))
+        finally:
+            undo()
+
+    def _shape(self, count: Any, size: Sequence[Any], channels: Any) -> list[Any]:
+        return [count, *size, channels] if self._last else [count, channels, *size]
+
+    def _run(
+        self, tiles: Sequence[tf.Tensor], more: list[tf.Tensor], flipped: Sequence[int]
+    ) -> Batch:
+        tiles = [tf.reverse(x, flipped) for x in tiles] if flipped else tiles
         inputs = tiles[0] if self._names is None else dict(zip(self._names, tiles, strict=True))
         result, losses = self.state.run(self._call, inputs, *more)
         seen = None
-        if type(result) is type(tiles[0]) is internals.EagerTensor:
+        if type(result) is type(tiles[0]) is internals.EagerTensor and not flipped:
             seen = internals.signature(tiles[0]), internals.signature(result)
             if seen == self._passed:
                 return Batch([result], losses)
@@ -95,10 +130,32 @@ class Step:
             )
             for y in scores:
                 self._require_batch_and_rank(tiles[0], y)
+        if flipped:
+            scores = [y if y.shape.rank == 2 else tf.reverse(y, flipped) for y in scores]
+        if window := self.window:
+            scores = [
+                self._padded(*pair, window) for pair in zip(scores, window.parts, strict=True)
+            ]
         _require_alike(scores, [[tiles[0].shape[0], *shape] for shape in self.outline.shapes])
         scores = [self._spread(_widened(y)) for y in scores]
-        self._passed = seen if scores and scores[0] is result else None
+        self._passed = seen if scores[0] is result else None
         return Batch(scores, losses)
+
+    def _narrowed(self, tiles: tf.Tensor, window: Window) -> tf.Tensor:
+        ends = zip(window.fronts, window.lengths, self._options.context, strict=True)
+        places = [(front, front + n + 2 * context) for front, n, context in ends]
+        own = [slice(*(sizes.cast(n, tf.int32) for n in place)) for place in places]
+        return tiles[tuple(self._shape(slice(None), own, slice(None)))]
+
+    def _padded(self, y: tf.Tensor, part: Part, window: Window) -> tf.Tensor:
+        if y.shape.rank == 2:
+            return y
+        pairs = []
+        for axis, (front, n) in enumerate(zip(window.fronts, window.lengths, strict=True)):
+            before, after = (part.scaled(axis, m) for m in (front, self._inner[axis] - front - n))
+            pairs.append([sizes.cast(before, tf.int32), sizes.cast(after, tf.int32)])
+        y = tf.pad(y, self._shape([0, 0], pairs, [0, 0]))
+        return tf.ensure_shape(y, self._shape(None, sizes.known(part.size), None))
 
     def _require_batch_and_rank(self, tiles: tf.Tensor, y: tf.Tensor) -> None:
         problem = f"fn turned tiles of shape {tiles.shape.as_list()} into {y.shape.as_list()}"
@@ -114,8 +171,7 @@ class Step:
             return y
         count, channels = sizes.of_tensor(y)
         shapes = [
-            [count, *size, channels] if self._last else [count, channels, *size]
-            for size in ([1] * len(self._inner), self._inner)
+            self._shape(count, size, channels) for size in ([1] * len(self._inner), self._inner)
         ]
         return tf.broadcast_to(tf.reshape(y, shapes[0]), shapes[1])
 
@@ -135,10 +191,17 @@ class Step:
             ):
                 up.append(sizes.maximum(out // inner, 1))
                 down.append(sizes.maximum(inner // sizes.maximum(out, 1), 1))
-                if inner < outer:
+                if (scale := self._options.scale[axis]) > 1:
+                    faults[f"{problem}: scale={scale} asks for {inner * scale} pixels"] = (
+                        out != inner * scale
+                    )
+                elif inner < outer:
+                    hint = f", and for one that enlarges, scale={outer // inner}" * (
+                        outer % inner == 0
+                    )
                     faults[
                         f"{problem}: with a context it must return the inner {inner} of spatial "
-                        f"axis {axis}; for a model that keeps its size, use margin"
+                        f"axis {axis}; for a model that keeps its size, use margin{hint}"
                     ] = out == outer
                 faults[
                     f"{problem}: it must scale the {inner} pixels of spatial axis {axis} by a "
@@ -150,6 +213,10 @@ class Step:
 
 def _as_floats(results: Any) -> list[tf.Tensor]:
     flat = [results] if isinstance(results, tf.Tensor) else tf.nest.flatten(results)
+    if not flat or any(y is None for y in flat):
+        raise ValueError(
+            f"fn must return a tensor, or a structure of tensors, got {results!r:.200}"
+        )
     tensors = [arguments.tensor("the result of fn", y) for y in flat]
     for y in tensors:
         arguments.shape_of("the result of fn", y)

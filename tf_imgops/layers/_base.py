@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tf_imgops._build.location import VERSION
@@ -30,6 +31,12 @@ class OperatorLayer(internals.Layer):
         self._argument_names = (*given, "data_format")
         for name, value in given.items():
             setattr(self, name, value)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for value in keras.tree.flatten([args, kwargs]):  # before Keras makes tensors of them
+            if isinstance(value, np.ma.MaskedArray):
+                arguments.unmasked("the layer's input", value)
+        return super().__call__(*args, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()

@@ -1,12 +1,13 @@
 """The MapTiles layer."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
-from tf_imgops._runtime import arguments, internals, layout, migrations, stored_values, tracing
+from tf_imgops._runtime import arguments, layout, migrations, stored_values, tracing
 from tf_imgops._runtime.arguments import Floats, Ints, TensorLike
 from tf_imgops._tiling import job, signature
 from tf_imgops._tiling.options import PER_AXIS, Options, require_callable
@@ -33,6 +34,7 @@ class MapTiles(OperatorLayer):
         margin: So many pixels on each side of a tile are left out, except at the image's edge.
         context: So many pixels on each side of a tile are eaten by the model.
         multiple: The step of a model that pools. Every tile starts on a multiple of it.
+        scale: What the model enlarges by, where with a context that gives the tile's own size.
         finish: "argmax", or a layer or registered function that works pixel by pixel.
         fill_value: The score of a pixel that no tile reaches, under a mask.
         flips: Spatial axes, from 0. The results for every combination of flips are averaged.
@@ -56,6 +58,7 @@ class MapTiles(OperatorLayer):
         margin: Ints = 0,
         context: Ints = 0,
         multiple: Ints = 1,
+        scale: Ints = 1,
         finish: str | Callable[[Any], Any] | None = None,
         fill_value: complex = 0,
         flips: Ints = (),
@@ -130,7 +133,7 @@ class MapTiles(OperatorLayer):
     def call(self, inputs: Any, training: bool | None = None, tile_mask: Any = None) -> Any:
         """Keras hands `training` on to the model."""
         keywords = self._keywords()
-        axes = layout.parse(keywords["data_format"])
+        axes = layout.parse(keywords["data_format"])._replace(assumed=not self._format_given)
         return job.map_tiles(self.model, inputs, tile_mask, Options.parse(keywords), axes)
 
     def compute_output_spec(self, inputs: Any, **keywords: Any) -> Any:
@@ -158,13 +161,15 @@ class MapTiles(OperatorLayer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
+        stored = None if "made_with" in config else copy.deepcopy(config["model"])
         config = config | {"blend": stored_values.restore(config["blend"])}
         for name in ("model", "finish"):
             if isinstance(config.get(name), dict):
                 config[name] = keras.saving.deserialize_keras_object(config[name])
-        if "made_with" not in config and isinstance(config["model"], keras.layers.Layer):
-            internals.share_unmarked(config["model"])
-        return super().from_config(config)
+        layer = super().from_config(config)
+        if stored and isinstance(layer.model, keras.layers.Layer):
+            migrations.restore_sharing(layer, stored)
+        return layer
 
 
 def _serialized(model: Any) -> Any:
