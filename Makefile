@@ -9,7 +9,7 @@ CXX_FILES := $(wildcard cc/*/*.h cc/*/*.cc cc/*/*.cu cc/cpu/*/*.h cc/cpu/*/*.cc 
 # One architecture and its PTX run on every supported GPU, and compile much sooner.
 export TF_IMGOPS_CUDA_ARCHS ?= 75
 
-.PHONY: demo test test-huge test-arm test-avx512 test-packaging fuzz bench bench-fit bench-gpu-traffic gpu-check handler-check early-cuda lint format test-programs
+.PHONY: demo lock test test-huge test-arm test-avx512 test-packaging fuzz bench bench-fit bench-gpu-traffic gpu-check handler-check early-cuda lint format test-programs
 
 demo: $(LIBRARY)
 	$(RUN) examples/demo.py $(ARGS)
@@ -86,10 +86,16 @@ $(LIBRARY): $(filter-out cc/testing/%,$(CXX_FILES)) cc/flags.bzl $(wildcard tf_i
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q 'pip>=25.1'
+	$(BIN)/pip install -q -U -c requirements.lock pip
 
-.venv/%.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q --group $*
+.venv/%.installed: pyproject.toml requirements.lock | $(BIN)/pip
+	$(BIN)/pip install -q -c requirements.lock --group $*
 	touch $@
+
+# Takes the newest versions that pyproject.toml allows, for every Python at once.
+lock: | $(BIN)/pip
+	$(BIN)/pip install -q uv
+	$(BIN)/uv pip compile -q --upgrade --universal --python-version 3.10 --no-annotate \
+		--custom-compile-command 'make lock' --group demo --group test --group lint -o requirements.lock
 
 include cc/testing/harness.mk

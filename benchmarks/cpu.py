@@ -14,7 +14,7 @@ from benchmarks import rows, tensorflow_peers, timing
 _RANDOM = flags.DEFINE_integer("random", 0, "Time this many random calls, not the standard ones.")
 _SMALL = flags.DEFINE_bool("small", False, "Time the calls on a batch of one.")
 _EAGER = flags.DEFINE_bool("eager", False, "Time all our calls eagerly, gradients through a tape.")
-_KEEP = flags.DEFINE_bool("keep_pages", True, "Keep malloc from returning large blocks.")
+_KEEP = flags.DEFINE_bool("keep_pages", False, "Keep malloc from returning large blocks.")
 _COMPILE = flags.DEFINE_bool(
     "compile", True, "Include torch.compile, which takes minutes at first."
 )

@@ -96,7 +96,6 @@ def peak_products() -> float:
 
 
 def compare_speed(calls: list[Call]) -> None:
-    timing.keep_pages()
     peak, leads = peak_products(), []
     print(f"{timing.machine()}, {peak / 1e9:.0f} billion multiply-adds a second; times in ms\n")
     print(f"| row | ours | {' | '.join(PEERS)} | lead | share of its bound |\n|---|{'--:|' * 6}")

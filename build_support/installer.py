@@ -1,7 +1,7 @@
 """What setup.py can learn about the program that runs it.
 
-No standard tells a build whether its wheel is to be kept or installed, or what is installed with
-it. Where that cannot be told, the answers here are those that leave the user's TensorFlow alone.
+No standard tells a build what is installed with it. Where that cannot be told, the answers here
+are those that leave the user's TensorFlow alone.
 """
 
 import os
@@ -21,6 +21,12 @@ lists = options.requirements or getattr(options, "dependency_groups", None)
 scripts = getattr(options, "requirements_from_scripts", None)
 print(name, *([] if lists or scripts else wanted + options.editables), sep="\\0", end="")
 """
+_ASK_FOR_TENSORFLOW = """
+import importlib.metadata as metadata
+if names := metadata.packages_distributions().get("tensorflow"):
+    name = min(names, key=len)  # plug-ins put files there too
+    print(f"{name}=={metadata.version(name)}", end="")
+"""
 _PROJECT = re.compile(r"tf[-_.]imgops", re.IGNORECASE)
 
 
@@ -36,30 +42,38 @@ def users_environment() -> dict[str, str]:
     return dict(item.split("=", 1) for item in _of_parent("environ") if "=" in item)
 
 
-def _command(*programs: str) -> list[str] | None:
-    """The words after one of these programs, if it is what runs this build."""
-    words = _of_parent("cmdline")
-    for index, word in enumerate(words):
-        name = re.sub(r"^-m|[\d.]+$", "", Path(word).name)
-        if name in programs:
-            return words[index + 1 :]
-        if not (name.startswith("python") or word.startswith("-")):
-            break
-    return None
+def _ask(script: str, *words: str) -> str:
+    command = [sys.executable, "-c", script, *words]
+    asked = subprocess.run(command, env=users_environment(), capture_output=True, text=True)
+    return "" if asked.returncode else asked.stdout
+
+
+def users_tensorflow() -> str:
+    """As a requirement, or "" if there is none. It need not be in a state to be imported."""
+    return _ask(_ASK_FOR_TENSORFLOW)
+
+
+def named_tensorflow() -> str:
+    """As a requirement, from "2.19", "2.19.1" or "tensorflow-cpu==2.19.1"."""
+    given = os.environ.get("TF_IMGOPS_TENSORFLOW", "").strip()
+    found = re.fullmatch(r"(?:([\w-]+) *== *)?(\d+\.\d+)(\.\d\w*|\.\*)?", given)
+    if given and not found:
+        sys.exit(
+            f"TF_IMGOPS_TENSORFLOW must be like 2.19.1 or tensorflow-cpu==2.19.1, got {given!r}"
+        )
+    return f"{found[1] or 'tensorflow'}=={found[2]}{found[3] or '.*'}" if found else ""
 
 
 def _pip() -> list[str]:
     """pip's command and, unless it also has a list of requirements, what it names."""
-    if (words := _command("pip", "__pip-runner__.py")) is None:
-        return []
-    command = [sys.executable, "-c", _ASK_PIP, *words]
-    asked = subprocess.run(command, env=users_environment(), capture_output=True, text=True)
-    return [] if asked.returncode else asked.stdout.split("\0")
-
-
-def makes_a_wheel_to_keep() -> bool:
-    by_uv = [word for word in _command("uv") or [] if not word.startswith("-")][:1] == ["build"]
-    return by_uv or _command("build", "pyproject-build") is not None or _pip()[:1] == ["wheel"]
+    words = _of_parent("cmdline")
+    for index, word in enumerate(words):
+        name = re.sub(r"^-m|[\d.]+$", "", Path(word).name)
+        if name in ("pip", "__pip-runner__.py"):
+            return _ask(_ASK_PIP, *words[index + 1 :]).split("\0")
+        if not (name.startswith("python") or word.startswith("-")):
+            break
+    return []
 
 
 def installs_nothing_else() -> bool:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 import zipfile
@@ -10,6 +9,7 @@ import zipfile
 import pytest
 
 from tests.build_tools.test_compiler import COMPILER, stand_in_for_tensorflow
+from tests.manual.test_pages import SLIDE, blocks
 from tests.support.processes import ROOT, run_python
 from tf_imgops._build import tools
 
@@ -30,9 +30,9 @@ NO_COMPILER = {"TF_IMGOPS_NATIVE": "0", "CXX": "false"}
 class Environment:
     """An empty one, outside the checkout. It shares the checkout's objects, to save minutes."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable):
         self.folder, self.python = folder, folder / "venv/bin/python"
-        run_python("-m", "venv", folder / "venv", python=sys.executable)
+        run_python("-m", "venv", folder / "venv", python=python)
         (folder / "tf_imgops").mkdir()
         (folder / "tf_imgops/objects").symlink_to(ROOT / "build/objects")
         (folder / "work").mkdir()
@@ -66,6 +66,7 @@ def test_the_oldest_tensorflow_is_built_against_and_kept(environment):
     environment.pip(f"tensorflow-cpu=={OLDEST}.*", "pytest", ROOT, **NO_COMPILER)
     (mine,) = environment.tensorflows()
     assert mine.startswith(f"tensorflow_cpu-{OLDEST}")
+    assert "installed without its native library" in environment.run("-c", USE).stderr
     environment.uv("--reinstall-package", "tf_imgops", ROOT, **NO_COMPILER)
     assert environment.tensorflows() == [mine]
     environment.pip(ROOT)
@@ -128,29 +129,52 @@ def test_which_tensorflow_each_way_of_calling_pip_brings(environment, sdist):
         ]
         assert [name for name in names if name.startswith("tensorflow")] == [expected]
 
-    environment.pip("-f", work, mine)
     (work / "c++").write_text(COMPILER.format(says="g++ 12", then=""))
     (work / "c++").chmod(0o755)
-    settings = {"CXX": str(work / "c++"), "TF_IMGOPS_CUDA": "0"}
-    environment.run("-m", "pip", "wheel", "--no-deps", sdist, **settings)
-    with zipfile.ZipFile(next(work.glob("tf_imgops*.whl"))) as wheel:
-        (name,) = [name for name in wheel.namelist() if name.endswith("METADATA")]
-        assert re.search(f"Requires-Dist: tensorflow.cpu=={OLDEST}.99\n", wheel.read(name).decode())
+    settings = {"CXX": str(work / "c++"), "TF_IMGOPS_CUDA": "0", "PIP_FIND_LINKS": str(work)}
+    settings |= {"PIP_CACHE_DIR": str(work / "cache"), "PIP_NO_CACHE_DIR": ""}
+    # The wheel that pip keeps from an install that brought TensorFlow brings none to the next.
+    named = f"tf_imgops @ {sdist.as_uri()}"
+    environment.pip(named, **settings)
+    assert environment.tensorflows() == [f"tensorflow-{NEWEST}.99"]
+    assert list(work.glob("cache/wheels/**/tf_imgops*.whl"))
+    environment.run("-m", "pip", "uninstall", "-y", "tensorflow", "tf_imgops")
+    environment.pip(mine, **settings)
+    environment.pip(named, **settings)
+    assert environment.tensorflows() == [f"tensorflow_cpu-{OLDEST}.99"]
+
+    for name, version in [("", OLDEST), (NEWEST, NEWEST)]:
+        command = ["-m", "pip", "wheel", "--no-deps", "--no-cache-dir", sdist]
+        environment.run(*command, TF_IMGOPS_TENSORFLOW=name, **settings)
+        with zipfile.ZipFile(next(work.glob("tf_imgops*.whl"))) as wheel:
+            (metadata,) = [name for name in wheel.namelist() if name.endswith("METADATA")]
+            assert b"Requires-Dist: tensorflow" not in wheel.read(metadata)
+            assert (
+                json.loads(wheel.read("tf_imgops/_build_info.json"))["tensorflow"]
+                == f"{version}.99"
+            )
 
 
-def test_an_upgrade_is_mended_by_one_command_without_a_checkout(environment, sdist):
-    environment.pip(sdist, **NO_COMPILER)
+def test_a_first_install_on_the_newest_python_and_then_an_upgrade(tmp_path):
+    """With the newest releases of everything, from a git URL, as the README has it."""
+    environment = Environment(tmp_path, os.environ.get("NEWEST_PYTHON", sys.executable))
+    quick = {"TF_IMGOPS_CUDA": "0", "TF_IMGOPS_XLA": "0"}  # each takes a minute
+    environment.pip(f"tf_imgops[slides] @ git+{ROOT.as_uri()}", **quick)
     (brought,) = environment.tensorflows()
     assert brought.startswith(f"tensorflow-{NEWEST}")
-    result = environment.run("-c", USE)
-    assert result.stdout == "[7 1]\n"
-    assert "installed without its native library" in result.stderr
+    assert "CPU:0: ok" in environment.run("-m", "tf_imgops").stdout
+    script = "\n".join([SLIDE, *blocks("README.md")])
+    environment.run("-c", script, TF_IMGOPS_REQUIRE_NATIVE="1")
 
     (package,) = environment.folder.glob("venv/lib/*/site-packages/tf_imgops")
-    earlier = (ROOT / "tf_imgops/_build_info.json").read_text().replace(NEWEST, OLDEST)
-    (package / "_build_info.json").write_text(earlier)
-    assert "run: python -m tf_imgops build" in environment.run("-c", USE).stderr
-    settings = {"TF_IMGOPS_REQUIRE_NATIVE": "1", "TF_IMGOPS_XLA": "0"}  # which takes a minute
-    report = environment.run("-m", "tf_imgops", "build", **settings).stdout
+    info = package / "_build_info.json"
+    info.write_text(info.read_text().replace(NEWEST, OLDEST))
+    result = environment.run("-c", USE)
+    assert result.stdout == "[7 1]\n"
+    assert "run: python -m tf_imgops build" in result.stderr
+    report = environment.run(
+        "-m", "tf_imgops", "build", TF_IMGOPS_REQUIRE_NATIVE="1", **quick
+    ).stdout
     assert "cc/ops/op_kernels.cc" in report
     assert f"Built against: TensorFlow {NEWEST}" in report
+    shutil.rmtree(tmp_path / "venv")

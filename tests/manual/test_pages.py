@@ -12,6 +12,12 @@ import tf_imgops
 from tests.support.processes import ROOT, run_python
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+# What the README's code takes for granted.
+SLIDE = """
+import numpy, zarr
+pixels = numpy.random.default_rng(0).integers(0, 256, (600, 700, 3), "uint8")
+zarr.create_array("slide.zarr", data=pixels)
+"""
 
 
 def blocks(page, language="python"):
@@ -21,9 +27,8 @@ def blocks(page, language="python"):
 def test_the_readme(tmp_path, monkeypatch):
     zarr, names = pytest.importorskip("zarr"), {}
     monkeypatch.chdir(tmp_path)
-    slide = np.random.default_rng(0).integers(0, 256, (600, 700, 3), "uint8")
-    zarr.create_array("slide.zarr", data=slide)
-    exec("\n".join(blocks("README.md")), names)
+    exec("\n".join([SLIDE, *blocks("README.md")]), names)
+    slide = names["pixels"]
     assert names["model"].output_shape == (None, None, None, 16)
     assert names["scores"].shape == (1, 1000, 1500, 16)
     assert names["costs"].shape == (1, 1000, 1500, 9)

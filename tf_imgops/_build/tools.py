@@ -13,19 +13,19 @@ from . import settings
 
 OLDEST, NEWEST = (2, 19), (2, 22)
 SUPPORTED = f">={OLDEST[0]}.{OLDEST[1]},<{NEWEST[0]}.{NEWEST[1] + 1}"
+# None of them can be imported with a later one, though not all say so.
+NUMPY = "numpy<2.6"
 _OLDEST_NVCC = (11, 7)
 _PASCAL, _VOLTA = 60, 70
 
 _ASK = """
-import importlib.metadata, importlib.util, json
+import importlib.util, json
 spec = importlib.util.find_spec("tensorflow")
 if spec and spec.origin:  # an uninstalled one may leave an empty folder
     import tensorflow as tf
     flags = [tf.sysconfig.get_compile_flags(), tf.sysconfig.get_link_flags()]
     gpus = tf.sysconfig.get_build_info().get("cuda_compute_capabilities", [])
-    names = importlib.metadata.packages_distributions().get("tensorflow") or ["tensorflow"]
-    name = min(names, key=len)  # plug-ins put files there too
-    print(json.dumps([tf.__version__, tf.sysconfig.get_include(), *flags, gpus, name]))
+    print(json.dumps([tf.__version__, tf.sysconfig.get_include(), *flags, gpus]))
 else:
     print("null")
 """
@@ -54,7 +54,6 @@ class TensorFlow:
     compile_flags: list[str]
     link_flags: list[str]
     gpus: list[str]
-    distribution: str = "tensorflow"  # or one like "tensorflow_cpu"
 
     @classmethod
     def find(cls, environment: Mapping[str, str] = os.environ) -> "TensorFlow | None":
