@@ -9,7 +9,7 @@ CXX_FILES := $(wildcard cc/*/*.h cc/*/*.cc cc/*/*.cu cc/cpu/*/*.h cc/cpu/*/*.cc 
 # One architecture and its PTX run on every supported GPU, and compile much sooner.
 export TF_IMGOPS_CUDA_ARCHS ?= 75
 
-.PHONY: demo lock test test-huge test-arm test-avx512 test-packaging fuzz bench bench-fit bench-gpu-traffic gpu-check handler-check early-cuda lint format test-programs
+.PHONY: demo lock test test-huge test-arm test-avx512 test-packaging fuzz bench bench-fit bench-gpu check-spills gpu-check handler-check early-cuda lint format test-programs
 
 demo: $(LIBRARY)
 	$(RUN) examples/demo.py $(ARGS)
@@ -35,15 +35,12 @@ test-packaging: $(LIBRARY) .venv/test.installed
 
 fuzz: $(LIBRARY) test-programs
 	build/fuzz_core 1500000 1
+	build/fuzz_products 20000 1
 	TF_ENABLE_ONEDNN_OPTS=0 $(RUN) -m tests.ops.fuzz 100000 1
 	TF_IMGOPS_FULL_TESTS=1 $(MAKE) test
 
 bench: $(LIBRARY) .venv/bench.installed
 	$(RUN) -m benchmarks.cpu $(ARGS)
-
-bench-gpu-traffic: .venv/demo.installed
-	$(MAKE) -s -j$(JOBS) build/harness_host.so
-	$(RUN) -m benchmarks.gpu_traffic
 
 bench-fit: .venv/demo.installed
 	$(MAKE) -s -j$(JOBS) build/harness_host.so
@@ -54,12 +51,18 @@ bench-%: $(LIBRARY) .venv/bench.installed
 
 # Uses the Python on the path, with its NumPy, PyTorch and JAX, and installs nothing.
 gpu-check:
-	$(MAKE) -j$(JOBS) build/harness_gpu.so build/handler_gpu.so
+	$(MAKE) -j$(JOBS) build/harness_gpu.so build/handler_gpu.so build/fuzz_products_gpu
+	build/fuzz_products_gpu 1000
 	$(PYTHON) -m benchmarks.gpu_check build/harness_gpu.so $(ARGS)
-	$(PYTHON) -m benchmarks.handler_check build/handler_gpu.so
+	$(PYTHON) -m benchmarks.handler_check build/handler_gpu.so build/harness_gpu.so
 
-handler-check: build/handler_host.so
-	build/jax/bin/python -m benchmarks.handler_check build/handler_host.so --host
+# Likewise, with TensorFlow and MONAI too, and the library built in place.
+bench-gpu:
+	$(MAKE) -j$(JOBS) build/harness_gpu.so
+	$(PYTHON) -m benchmarks.gpu $(ARGS)
+
+handler-check: build/handler_host.so build/harness_host.so
+	build/jax/bin/python -m benchmarks.handler_check build/handler_host.so build/harness_host.so --host
 
 # Apart from .venv, where TensorFlow and Keras would import it.
 build/jax/installed: | $(BIN)/pip
@@ -79,7 +82,7 @@ format: .venv/lint.installed
 	@$(BIN)/clang-format -i $(CXX_FILES) examples/*.cc
 
 test-programs:
-	$(MAKE) -s -j$(JOBS) build/harness_host.so build/fuzz_core build/race_check
+	$(MAKE) -s -j$(JOBS) build/harness_host.so build/fuzz_core build/fuzz_products build/race_check
 
 $(LIBRARY): $(filter-out cc/testing/%,$(CXX_FILES)) cc/flags.bzl $(wildcard tf_imgops/_build/*.py) .venv/demo.installed
 	$(BIN)/python setup.py -q build_ext --inplace

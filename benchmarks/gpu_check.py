@@ -6,7 +6,6 @@ kernels, on small sizes, which tests this script and says nothing of speed.
 
 import argparse
 import dataclasses
-import functools
 import itertools
 import statistics
 import subprocess
@@ -18,7 +17,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks import local_peers, local_rows, rows, torch_peers
+from benchmarks import rows, torch_peers
 from tests.support import cases, harness, kernel_checks
 
 # Far more than any L2 cache holds.
@@ -26,6 +25,11 @@ TIMED_BYTES = 800e6
 
 
 class GpuMemory(kernel_checks.HostMemory):
+    @staticmethod
+    def allocate(count: int) -> tuple[torch.Tensor, int]:
+        memory = torch.empty(count, dtype=torch.uint8, device="cuda")
+        return memory, memory.data_ptr()
+
     def upload(self, data: np.ndarray, alignment: int = 64) -> tuple[torch.Tensor, int]:
         copy = torch.from_numpy(data).cuda()
         return copy, copy.data_ptr()
@@ -54,8 +58,10 @@ def check_against_reference(library: harness.Library, host: bool, count: int) ->
 def run_sanitizer(library_path: str) -> None:
     for tool in ("memcheck", "racecheck"):
         check = [sys.executable, "-m", "benchmarks.gpu_check", library_path, "--steps", "reference"]
-        command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *check]
-        subprocess.run([*command, "--cases", "24"], check=True)
+        for command in ([*check, "--cases", "24"], ["build/fuzz_products_gpu", "100"]):
+            subprocess.run(
+                ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *command], check=True
+            )
 
 
 def seconds(run: Callable[[], Any], host: bool) -> float:
@@ -94,7 +100,8 @@ def bind(
     ends = (out, source) if adjoint else (source, out)
     addresses = [ends[0].data_ptr(), ends[1].data_ptr(), None, offsets.data_ptr()]
     geometry = harness.describe(call.function, call.image, result, keywords)
-    launch = library.bind("cuda", geometry, int(adjoint), call.dtype, addresses)
+    memory = GpuMemory if source.is_cuda else kernel_checks.HostMemory
+    launch = library.bind("cuda", geometry, int(adjoint), call.dtype, addresses, 1, memory.allocate)
 
     def run(_alive: object = (source, offsets)) -> torch.Tensor:
         launch()
@@ -158,28 +165,8 @@ def time_rows(library: harness.Library, host: bool, calls: list[rows.Call]) -> N
     )
 
 
-def time_local_rows(library: harness.Library, host: bool) -> None:
-    """Forward, beside shifted slices under torch.compile."""
-    device = "cpu" if host else "cuda"
-    print("| row | ours, ms | lead over PyTorch |\n|---|--:|--:|")
-    for row in local_rows.STANDARD:
-        call = dataclasses.replace(row, **{"batch": 1, "size": (9, 8)} if host else {"batch": 64})
-        x, other = (whole_numbers(s, "float32", device) for s in (call.image, call.other))
-        y = torch.empty(call.result, device=device)
-        values, weights = (other, y) if call.correlates else (y, other)
-        addresses = [t if t is None else t.data_ptr() for t in (x, values, weights, None, None, y)]
-        geometry = harness.describe("local_filter", call.image, None, call.keywords())
-        direction = harness.SECOND_GRAD if call.correlates else harness.FORWARD
-        ours = library.bind("cuda", geometry, direction, "float32", addresses)
-        form = local_peers.in_torch(call)
-        peer = functools.partial(form if host else torch.compile(form), x, other)
-        own = seconds(ours, host)
-        assert torch.equal(y, peer()), call
-        print(f"| {call.name} | {own * 1e3:.3f} | {seconds(peer, host) / own:.2f} |", flush=True)
-
-
 def main() -> None:
-    steps = ["reference", "huge", "sanitizer", "standard", "random", "local"]
+    steps = ["reference", "huge", "sanitizer", "standard", "random"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library")
     parser.add_argument("--host", action="store_true")
@@ -201,8 +188,6 @@ def main() -> None:
         time_rows(library, flags.host, rows.STANDARD + halves)
     if "random" in flags.steps:
         time_rows(library, flags.host, rows.random_calls(5 if flags.host else 30, seed=0))
-    if "local" in flags.steps:
-        time_local_rows(library, flags.host)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import argparse
 import ctypes
 import functools
 import timeit
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -18,11 +19,14 @@ from tests.support import cases, harness, reference
 NOTHING = np.zeros(0, np.float32)
 
 
-def call(op: str, shape: Any, *inputs: Any, dtype: Any = None, **attributes: Any) -> Any:
+def _call(op: str, results: Any, inputs: Any, attributes: dict[str, Any]) -> Any:
     """Lists become arrays of int64, as cc/xla/handler.h has them."""
     values = {k: np.array(v, np.int64) if isinstance(v, list) else v for k, v in attributes.items()}
-    result = jax.ShapeDtypeStruct(shape, dtype or inputs[0].dtype)
-    return jax.ffi.ffi_call("imgops", result)(*inputs, op=f"Imgops>{op}", **values)
+    return jax.ffi.ffi_call("imgops", results)(*inputs, op=f"Imgops>{op}", **values)
+
+
+def call(op: str, shape: Any, *inputs: Any, dtype: Any = None, **attributes: Any) -> Any:
+    return _call(op, jax.ShapeDtypeStruct(shape, dtype or inputs[0].dtype), inputs, attributes)
 
 
 def both_ways(case: cases.Case, x: Any, dy: Any) -> tuple[Any, Any]:
@@ -88,6 +92,57 @@ def check_values(count: int) -> None:
     print(f"{len(batches)} cases and their gradients match the reference")
 
 
+def other_calls() -> Iterator[tuple[str, list[np.ndarray], dict[str, Any]]]:
+    """Of each op that `both_ways` leaves out: its name, its inputs and its attributes."""
+    rng = np.random.default_rng(0)
+    x, dy, query = np.float32(rng.normal(size=(3, 2, 9, 11, 32)))
+    window = {"ksizes": [3, 5], "dilations": [1, 2], "channels_last": True}
+    local = {"strides": [1, 1], "pads": [0] * 4, "same": True, "upsample": [1, 1], "inside": False}
+    yield "LocalCorrelation", [query, x], window | local | {"groups": [2]}
+    points, size = np.float32(rng.uniform(-2, 12, (2, 9, 11, 2))), {"image_size": [9, 11]}
+    flags = {"centered": False, "normalized": False, "bilinear": True, "channels_last": True}
+    glimpse = flags | {"size": [9, 11], "derivative": [0, 0], "noise": "zero"}
+    yield "GlimpseOffsetsGrad", [x, points[:, 0, 0], NOTHING, dy], glimpse
+    tiles = [x, np.array([[0, 1, 2], [0, 2, 2], [1, 0, 5]]), np.abs(x[0, :4, :5, 0]), NOTHING]
+    tiling = {"margin": [0, 1], "channels_last": True, "in_place": False}
+    yield "AddCrops", [*tiles, np.stack([dy[0, :4, :5]] * 3)], tiling
+    yield "DivideByCover", tiles, tiling
+    sampling = {
+        "interpolation": "bicubic",
+        "modes": "edge,constant",
+        "coordinates": "pixels",
+        "weighted": False,
+    }
+    yield "Sample", [x, points, NOTHING, NOTHING], sampling
+    yield "SampleGrad", [dy, points, NOTHING], sampling | size
+    yield "SamplePointsGrad", [x, points, NOTHING, NOTHING, dy], sampling
+    inputs = [*np.float16([query, x, dy]), x[:1, :5, :9, 0], NOTHING]
+    attention = window | {"heads": [1], "scale": np.float32([0.2])}
+    yield "NeighborhoodAttention", inputs, attention
+    yield "NeighborhoodAttentionGrad", [*inputs, inputs[0], 4 + x[..., :1], inputs[1]], attention
+
+
+def check_other_ops(library: harness.Library) -> None:
+    """Against the CPU's kernels, called directly."""
+    for op, given, attributes in other_calls():
+        inputs = [np.ascontiguousarray(x) for x in given]
+        # The harness holds integers by their width alone.
+        tensors = [
+            harness.Tensor(x, x.ctypes.data, x.dtype.name.replace("int", "uint"), x.shape)
+            for x in inputs
+        ]
+        outputs = library.bind_op(library.instruction_sets()[0], op, tensors, attributes)()
+        expected = [y.memory.view(y.dtype).reshape(y.shape) for y in outputs]
+        found = _call(
+            op, [jax.ShapeDtypeStruct(y.shape, y.dtype) for y in expected], inputs, attributes
+        )
+        for own, wanted in zip(found, expected, strict=True):
+            np.testing.assert_allclose(
+                own, wanted, atol=5e-3 * np.abs(wanted).max(initial=0), err_msg=op
+            )
+    print("the other ops match the CPU's kernels")
+
+
 def check_faults() -> None:
     x = np.ones(3, np.float32)
     good = {
@@ -103,6 +158,7 @@ def check_faults() -> None:
         ("wrong dtype", "Pad", (5,), (x, x, np.int8(1)), {}),
         ("wrong dtype", "Pad", (5,), (x, x, x[0]), {"dtype": np.int8}),
         ("the result must have shape", "Pad", (4,), (x, x, x[0]), {}),
+        ("never_true", "Assert", (), (np.False_,), {"message": "never_true"}),
         ("crop more", "Pad", (5,), (x, x, x[0]), {"paddings": [-9, 11]}),
         ("of a wrong type", "Pad", (5,), (x, x, x[0]), {"strict": "no"}),
     ]
@@ -137,6 +193,7 @@ def time_against_fused_ops(batch: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library")
+    parser.add_argument("harness")
     parser.add_argument("--host", action="store_true")
     flags = parser.parse_args()
     jax.config.update("jax_platforms", "cpu" if flags.host else "cuda")
@@ -148,6 +205,7 @@ def main() -> None:
     )
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}")
     check_values(30)
+    check_other_ops(harness.Library(flags.harness))
     check_faults()
     time_against_fused_ops(4 if flags.host else 64)
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras import layers
 
 import tf_imgops
-from benchmarks import local_peers, local_rows, timing
+from benchmarks import attention_peers, local_peers, local_rows, timing
 
 BATCH = 8
 
@@ -92,36 +92,47 @@ def optical_flow(ours: bool) -> keras.Model:
     return build((128, 128), *local_layers(ours), batch_size=BATCH)
 
 
-def attention_block(ours: bool) -> keras.Model:
-    """The first block of NAT (Hassani et al., 2023), with zeros for padding, as slices can have."""
-    correlation, weighted_sum = local_layers(ours)
+def attention_block(ours: bool, block: int = 4) -> keras.Model:
+    """The first block of NAT (Hassani et al., 2023)."""
+    stock = functools.partial(attention_peers.BlockedAttention, block=block)
     tokens = keras.Input((56, 56, 64), BATCH)
-    x = layers.LayerNormalization()(tokens)
-    query, key, value = (layers.Dense(64)(x) for _ in range(3))
-    scores = correlation(7, groups=2)([query * 32**-0.5, key])
-    shares = keras.ops.reshape(keras.ops.softmax(keras.ops.reshape(scores, (-1, 49))), scores.shape)
-    x = tokens + layers.Dense(64)(weighted_sum(7, groups=2)([value, shares]))
+    attend = (tf_imgops.NeighborhoodAttention if ours else stock)(2, 7)
+    x = tokens + attend(layers.LayerNormalization()(tokens))
     hidden = layers.Dense(128, "relu")(layers.LayerNormalization()(x))
     return keras.Model(tokens, x + layers.Dense(64)(hidden))
 
 
-def compare(build: Callable[[bool], keras.Model]) -> None:
+def ways(build: Callable[..., keras.Model]) -> dict[str, Callable[[], keras.Model]]:
+    """Ours first."""
+    stock = (
+        {f"blocks of {n}": (False, n) for n in (4, 8)}
+        if build is attention_block
+        else {"stock": (False,)}
+    )
+    return {
+        name: functools.partial(build, *given)
+        for name, given in ({"ours": (True,)} | stock).items()
+    }
+
+
+def compare(build: Callable[..., keras.Model]) -> None:
     first, rng = build(True), np.random.default_rng(0)
     x, y = (
         tf.constant(rng.random((BATCH, *s[1:]), np.float32))
         for s in (first.input_shape, first.output_shape)
     )
     weights, steps = first.get_weights(), {}
-    for ours in (True, False):
+    for name, make in ways(build).items():
         for jit in (False, True):
-            model = build(ours)
+            model = make()
             model.set_weights(weights)
             model.compile(keras.optimizers.Adam(1e-4), "mse", jit_compile=jit)
-            steps[f"{ours} {jit}"] = functools.partial(model.train_on_batch, x, y)
+            steps[f"{name} {jit}"] = functools.partial(model.train_on_batch, x, y)
     losses = [[step() for _ in range(2)] for step in steps.values()]
-    np.testing.assert_allclose(losses, [losses[0]] * 4, rtol=2e-3)
-    times = timing.compare(dict(steps), seconds=3)
-    print(f"| {build.__name__} | {' | '.join(f'{time * 1e3:.1f}' for time in times.values())} |")
+    np.testing.assert_allclose(losses, [losses[0]] * len(steps), rtol=2e-3)
+    times = list(timing.compare(dict(steps), seconds=2).values())
+    cells = [*times[:2], min(times[2::2]), min(times[3::2])]
+    print(f"| {build.__name__} | {' | '.join(f'{time * 1e3:.1f}' for time in cells)} |")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ import numpy as np
 from absl import app, flags
 from flow_model import flow_model
 from matplotlib.colors import hsv_to_rgb
-from scipy import ndimage
+
+import tf_imgops
 
 IMAGE = flags.DEFINE_string("image", None, "A photograph to train on; by default the astronaut.")
 OUT = flags.DEFINE_string("out", "out", "The folder for the picture.")
@@ -19,19 +20,14 @@ MOST_SHIFT = 4
 
 def pairs(photo: np.ndarray, count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
     """Two frames, joined by channels, and the flow such that first[p] = second[p + flow[p]]."""
-    rng, places = np.random.default_rng(0), np.indices((side, side))
+    rng, places = np.random.default_rng(0), np.stack(np.indices((side, side)), -1)
     frames, flows = [], []
     for _ in range(count):
         corner = rng.integers(0, np.maximum(np.subtract(photo.shape[:2], side), 1))
-        turn = np.tensordot(rng.uniform(-4, 4, (2, 2)), places / side - 0.5, 1)
-        flow = rng.uniform(-MOST_SHIFT, MOST_SHIFT, (2, 1, 1)) + turn
-        planes = [
-            ndimage.map_coordinates(plane, places + corner[:, None, None] + moved, order=1)
-            for moved in (flow, 0)
-            for plane in np.moveaxis(photo, -1, 0)
-        ]
-        frames.append(np.stack(planes, -1))
-        flows.append(np.moveaxis(flow, 0, -1))
+        turn = (places / side - 0.5) @ rng.uniform(-4, 4, (2, 2))
+        flows.append(rng.uniform(-MOST_SHIFT, MOST_SHIFT, 2) + turn)
+        both = [tf_imgops.warp(photo, corner + moved) for moved in (flows[-1], 0 * turn)]
+        frames.append(np.concatenate(both, -1))
     return np.array(frames, np.float32), np.array(flows, np.float32)
 
 

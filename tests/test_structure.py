@@ -27,7 +27,7 @@ MAY_INCLUDE = {
     "cpu/simd": SHARED_BY_THE_CPU,
     **{
         f"cpu/{family}": f"{SHARED_BY_THE_CPU}|cpu/{family}/"
-        for family in ("map", "boxes", "local")
+        for family in ("map", "boxes", "local", "sample")
     },
     "cpu": "core/|cpu/",
     "cuda": "core/|cuda/",
@@ -54,7 +54,7 @@ def test_imports_flow_one_way(folder):
             if "_runtime.stock" in name:
                 assert path.name == "portable.py", (path, name)
             if re.match(r"tf_imgops\._ops\.\w+\.portable", name):
-                assert path.name in ("api.py", "portable.py"), (path, name)
+                assert path.name in ("api.py", "portable.py", "gradient.py"), (path, name)
 
 
 def test_every_operator_has_the_same_files():

@@ -10,7 +10,7 @@ namespace imgops {
 template <class Index>
 class Divisor {
  public:
-  Divisor(int64_t value = 1) : value_(value) {}
+  IMGOPS_INLINE Divisor(int64_t value = 1) : value_(value) {}
   IMGOPS_INLINE operator Index() const { return value_; }
   IMGOPS_INLINE Index Quotient(Index n) const { return value_ == 1 ? n : n / value_; }
   IMGOPS_INLINE Index Remainder(Index n) const { return n < value_ ? n : n % value_; }
@@ -46,5 +46,13 @@ class Divisor<int32_t> {
   uint32_t multiplier_ = 0;
   uint32_t shift_ = 0;
 };
+
+// Takes the last digit off a number of mixed radix.
+template <class Index>
+IMGOPS_INLINE Index Split(const Divisor<Index>& radix, Index* number) {
+  const Index whole = radix.Quotient(*number), digit = *number - whole * radix;
+  *number = whole;
+  return digit;
+}
 
 }  // namespace imgops

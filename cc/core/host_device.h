@@ -12,9 +12,12 @@
 #ifdef __CUDA_ARCH__
 #define IMGOPS_UNROLL _Pragma("unroll")
 #define IMGOPS_NO_UNROLL _Pragma("unroll 1")
+#define IMGOPS_DIRECTIVE(text) _Pragma(#text)
+#define IMGOPS_UNROLL_BY(count) IMGOPS_DIRECTIVE(unroll count)
 #else
 #define IMGOPS_UNROLL
 #define IMGOPS_NO_UNROLL
+#define IMGOPS_UNROLL_BY(count)
 #endif
 
 #define IMGOPS_EXPORT extern "C" __attribute__((visibility("default")))

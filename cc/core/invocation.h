@@ -30,7 +30,7 @@ class Invocation {
   virtual Shape Sizes(const char* name, int index) const = 0;
   virtual std::vector<float> Factors(const char* name, int index) const = 0;
 
-  // Returns null if there is nothing to compute.
+  // Gives the next output, or null if it is empty.
   virtual void* Output(const Shape& shape, Element element) const = 0;
   // An output like input 0, in that input's memory if it can be had, or if `always`.
   virtual void* OutputOverInput(bool /*always*/) const { return Output(shape(0)); }
@@ -38,6 +38,8 @@ class Invocation {
   virtual void MixesFirstAxis() const {}
   // Says that this input has the batch of input 0.
   virtual void SharesBatch(int /*index*/) const {}
+  // Says that the outputs from here on have no batch, but are sums over it.
+  virtual void SumsOverBatch() const {}
 
   void* Output(const Shape& shape) const { return Output(shape, element()); }
   const void* Data(int index, Element expected) const {

@@ -4,13 +4,19 @@
 // element of its output, which must not be empty, and gives the same bits on every run.
 #pragma once
 
+#include "cc/core/attention.h"
 #include "cc/core/box_kernels.h"
 #include "cc/core/local.h"
 #include "cc/core/map_kernels.h"
+#include "cc/core/sample.h"
 
 namespace imgops {
 
-class Kernels : public MapKernels, public BoxKernels, public LocalKernels {
+class Kernels : public MapKernels,
+                public BoxKernels,
+                public LocalKernels,
+                public AttentionKernels,
+                public SampleKernels {
  public:
   virtual ~Kernels() = default;
   // The one call that waits for the device.

@@ -27,6 +27,28 @@ struct Link {
 };
 
 template <class Index>
+struct Interval {
+  Index first, last;
+  IMGOPS_INLINE bool Holds(Index i) const { return first <= i && i <= last; }
+};
+
+// The windows that slide back into an axis, among the `members` positions that are a multiple of
+// the dilation apart. Both a window and a position go by their number among those.
+template <class Index>
+struct Sliding {
+  Index taps, members;
+
+  IMGOPS_INLINE Interval<Index> Window(Index number) const {
+    const Index first = Clamp<Index>(number - taps / 2, 0, members - taps);
+    return {first, first + taps - 1};
+  }
+  IMGOPS_INLINE Interval<Index> WindowsOver(Index number) const {
+    return {number < taps ? 0 : number - (taps - 1) + taps / 2,
+            number >= members - taps ? members - 1 : number + taps / 2};
+  }
+};
+
+template <class Index>
 struct LocalAxis {
   // Its readers are numbered by window. With `inside`, these are the windows before they slide.
   AxisMap<Index> windows;
@@ -40,15 +62,14 @@ struct LocalAxis {
   IMGOPS_INLINE Index Start(Index window) const {
     if (!inside) return window * windows.stride - windows.before;
     const Index number = dilation.Quotient(window);
-    return window + (SlidStart(number, Members(window)) - number) * dilation;
+    return window + (Around(window).Window(number).first - number) * dilation;
   }
 
   // The windows that read an image position.
   IMGOPS_INLINE Readers<Index> ReadersOf(Index x) const {
     if (!inside) return windows.ReadersOf(x);
-    const Index number = dilation.Quotient(x), members = Members(x), taps = windows.taps;
-    const Index first = number < taps ? 0 : number - (taps - 1) + taps / 2;
-    const Index last = number >= members - taps ? members - 1 : number + taps / 2;
+    const Index number = dilation.Quotient(x);
+    const auto [first, last] = Around(x).WindowsOver(number);
     return {last - first + 1, x + (first - number) * dilation};
   }
 
@@ -59,12 +80,8 @@ struct LocalAxis {
   }
 
  private:
-  // How many positions are a multiple of the dilation from `x`, itself included.
-  IMGOPS_INLINE Index Members(Index x) const {
-    return dilation.Quotient(x) + dilation.Quotient(windows.in - 1 - x) + 1;
-  }
-  IMGOPS_INLINE Index SlidStart(Index number, Index members) const {
-    return Clamp<Index>(number - windows.taps / 2, 0, members - windows.taps);
+  IMGOPS_INLINE Sliding<Index> Around(Index x) const {
+    return {windows.taps, dilation.Quotient(x) + dilation.Quotient(windows.in - 1 - x) + 1};
   }
 };
 

@@ -33,7 +33,8 @@ const std::vector<OperationKind>& OperationKinds() {
   static const auto* const kinds = [] {
     auto* all =
         new std::vector<OperationKind>{{IMGOPS_KIND(Assert, Requirement), {}, {"condition", "y"}}};
-    for (const auto& family : {MapOperations(), BoxOperations(), LocalOperations()}) {
+    for (const auto& family : {MapOperations(), BoxOperations(), LocalOperations(),
+                               AttentionOperations(), SampleOperations()}) {
       all->insert(all->end(), family.begin(), family.end());
     }
     return all;

@@ -25,7 +25,8 @@ const std::vector<OperationKind>& OperationKinds();
 const OperationKind& FindOperation(std::string_view name);
 
 // Each family's rows, from its own file.
-std::vector<OperationKind> MapOperations(), BoxOperations(), LocalOperations();
+std::vector<OperationKind> MapOperations(), BoxOperations(), LocalOperations(),
+    AttentionOperations(), SampleOperations();
 
 template <class Spec, void (*kRun)(const Spec&, const Invocation&)>
 Operation Bind(const Attributes& attributes) {
@@ -42,5 +43,7 @@ void ReadSpec(const Attributes& attributes, PatchSpec* spec);
 void ReadSpec(const Attributes& attributes, GlimpseSpec* spec);
 void ReadSpec(const Attributes& attributes, CropSpec* spec);
 void ReadSpec(const Attributes& attributes, LocalSpec* spec);
+void ReadSpec(const Attributes& attributes, AttentionSpec* spec);
+void ReadSpec(const Attributes& attributes, SampleSpec* spec);
 
 }  // namespace imgops

@@ -67,8 +67,14 @@ int64_t PaddedSize(int64_t size, const AxisPadding& padding, bool strict) {
   return before + size + after;
 }
 
-Axis PaddedAxis(int64_t size, const AxisPadding& padding) {
-  const auto [axis, before, after, mode] = padding;
+Shape ForgetPaddableAxes(Shape shape, bool channels_last) {
+  for (size_t i = channels_last; i + channels_last < shape.size(); ++i) shape[i] = kUnknown;
+  return shape;
+}
+
+}  // namespace
+
+Axis PaddedAxis(int64_t size, PadMode mode, int64_t before, int64_t after) {
   switch (mode) {
     case PadMode::kConstant:
       return Axis::Window(size, before + size + after, before);
@@ -80,13 +86,6 @@ Axis PaddedAxis(int64_t size, const AxisPadding& padding) {
       return Axis::Mirror(size, before, after, mode == PadMode::kSymmetric);
   }
 }
-
-Shape ForgetPaddableAxes(Shape shape, bool channels_last) {
-  for (size_t i = channels_last; i + channels_last < shape.size(); ++i) shape[i] = kUnknown;
-  return shape;
-}
-
-}  // namespace
 
 PadMode ParsePadMode(const std::string& name) {
   return ParseChoice<PadMode>("mode", name,
@@ -127,7 +126,8 @@ IndexMap PadSpec::Map(const Shape& image, const Shape& paddings) const {
     if (padding.before + image[padding.axis] + padding.after == 0) {
       return IndexMap::Separable({Axis::Window(Product(image), 1, 1)});
     }
-    axes[padding.axis] = PaddedAxis(image[padding.axis], padding);
+    axes[padding.axis] =
+        PaddedAxis(image[padding.axis], padding.mode, padding.before, padding.after);
   }
   return IndexMap::Separable(axes);
 }

@@ -11,6 +11,7 @@ namespace imgops {
 
 enum class PadMode { kConstant, kEdge, kReflect, kSymmetric, kCircular };
 PadMode ParsePadMode(const std::string& name);
+Axis PaddedAxis(int64_t size, PadMode mode, int64_t before, int64_t after);
 
 struct PadSpec {
   std::vector<PadMode> modes;  // one for all pairs, or one per pair

@@ -36,6 +36,8 @@ class CpuKernels final : public Kernels {
   void DivideByCover(const CropMap& map, Scalar scalar, const int64_t* corners, const void* weights,
                      void* image) const override;
   void Local(const LocalCall& call) const override;
+  void Sample(const SampleCall& call) const override;
+  void Attend(const AttentionCall& call) const override;
   bool IsTrue(const void* flag) const override { return *static_cast<const uint8_t*>(flag); }
 
  private:

@@ -4,11 +4,10 @@
 // corner. Those that cover a pixel then lie in two cells per axis.
 #pragma once
 
-#include <utility>
-
 #include "cc/core/crops.h"
 #include "cc/cuda/cuda_kernels.h"
 #include "cc/cuda/launch.h"
+#include "cc/cuda/sort.h"
 
 namespace imgops::cuda {
 
@@ -43,20 +42,11 @@ IMGOPS_INLINE Point PointOf(int64_t index, const int64_t (&sides)[kCropAxes], in
   return point;
 }
 
-struct alignas(16) CellEntry {
-  int64_t cell, crop;
-
-  IMGOPS_INLINE bool operator<(const CellEntry& other) const {
-    return cell < other.cell || (cell == other.cell && crop < other.crop);
-  }
-};
-
-// The first of entries[begin:end] that is not less than `entry`.
-IMGOPS_INLINE int64_t LowerBound(const CellEntry* entries, int64_t begin, int64_t end,
-                                 CellEntry entry) {
+// The first of keys[begin:end] that is not less than `key`.
+IMGOPS_INLINE int64_t LowerBound(const uint32_t* keys, int64_t begin, int64_t end, int64_t key) {
   while (begin < end) {
     const int64_t middle = begin + (end - begin) / 2;
-    if (entries[middle] < entry) {
+    if (keys[middle] < key) {
       begin = middle + 1;
     } else {
       end = middle;
@@ -70,11 +60,13 @@ struct Cover {
   CropMap map;
   Placer place;
   int64_t cells[kCropAxes];
-  const CellEntry* sorted;  // null if there are few crops
+  int64_t cell_size[kCropAxes];
+  const uint32_t *keys,
+      *sorted;  // the cells in order, and their crops; null if there are few crops
 
   // For a start that is less than a crop's size before the image.
   IMGOPS_INLINE int64_t CellAlong(int d, int64_t start) const {
-    return Divide(start + map.size[d] - 1, map.size[d]);
+    return Divide(start + map.size[d] - 1, cell_size[d]);
   }
   IMGOPS_INLINE int64_t Cell(int64_t image, int64_t z, int64_t y, int64_t x) const {
     return ((image * cells[0] + z) * cells[1] + y) * cells[2] + x;
@@ -96,12 +88,12 @@ struct Cover {
       for (int64_t y = low[1]; y <= high[1]; ++y) {
         int64_t i = point.item * map.per_image, end = map.per_image ? i + map.per_image : map.crops;
         if (sorted) {
-          i = LowerBound(sorted, 0, map.crops, {Cell(point.item, z, y, low[2]), 0});
-          end = LowerBound(sorted, i, map.crops, {Cell(point.item, z, y, high[2]) + 1, 0});
+          i = LowerBound(keys, 0, map.crops, Cell(point.item, z, y, low[2]));
+          end = LowerBound(keys, i, map.crops, Cell(point.item, z, y, high[2]) + 1);
         }
         IMGOPS_NO_UNROLL
         for (; i < end; ++i) {
-          const int64_t crop = sorted ? sorted[i].crop : i;
+          const int64_t crop = sorted ? sorted[i] : i;
           const Position position = place(map, crop);
           const Box box = map.Covered(position);
           bool covers = position.image == point.item;
@@ -121,45 +113,39 @@ struct Cover {
 template <class Placer>
 struct FindCellsBody {
   Cover<Placer> cover;
-  CellEntry* entries;
+  uint32_t *keys, *crops, nowhere;
 
   IMGOPS_INLINE void operator()(int64_t crop) const {
     const Position at = cover.place(cover.map, crop);
-    entries[crop] = {
-        cover.map.Covered(at).empty()
-            ? INT64_MAX
-            : cover.Cell(at.image, cover.CellAlong(0, at.start[0]), cover.CellAlong(1, at.start[1]),
-                         cover.CellAlong(2, at.start[2])),
-        crop};
-  }
-};
-
-// One round of a merge sort. An entry finds its place by a search in the run beside its own.
-struct MergeBody {
-  const CellEntry* from;
-  CellEntry* to;
-  int64_t count, run;  // a power of two
-
-  IMGOPS_INLINE void operator()(int64_t i) const {
-    const int64_t own = i & -run, other = Min(own ^ run, count);
-    const int64_t smaller = LowerBound(from, other, Min(other + run, count), from[i]) - other;
-    to[(own & ~run) + (i - own) + smaller] = from[i];
+    crops[crop] = crop;
+    keys[crop] = cover.map.Covered(at).empty()
+                     ? nowhere
+                     : cover.Cell(at.image, cover.CellAlong(0, at.start[0]),
+                                  cover.CellAlong(1, at.start[1]), cover.CellAlong(2, at.start[2]));
   }
 };
 
 template <class Placer>
 Cover<Placer> MakeCover(void* stream, const Scratch& scratch, const CropMap& map,
                         const Placer& place) {
-  Cover<Placer> cover{map, place, {}, nullptr};
+  Cover<Placer> cover{map, place, {}, {}, nullptr, nullptr};
   if ((map.per_image ? map.per_image : map.crops) <= kMaxUnsortedCrops) return cover;
-  for (int d = 0; d < kCropAxes; ++d) cover.cells[d] = cover.CellAlong(d, map.in[d] - 1) + 1;
-  auto* from = static_cast<CellEntry*>(scratch(2 * map.crops * sizeof(CellEntry)));
-  CellEntry* to = from + map.crops;
-  LaunchThreads(stream, map.crops, FindCellsBody<Placer>{cover, from});
-  for (int64_t run = 1; run < map.crops; run *= 2, std::swap(from, to)) {
-    LaunchThreads(stream, map.crops, MergeBody{from, to, map.crops, run});
+  Require(map.images <= INT32_MAX, "a GPU sorts the boxes of 2^31 - 1 images at most");
+  // Cells grow until a key can number them.
+  double cells = UINT32_MAX;
+  for (int64_t times = 1; cells >= UINT32_MAX; times *= 2) {
+    cells = map.images;
+    for (int d = 0; d < kCropAxes; ++d) {
+      cover.cell_size[d] = Min(map.size[d], 2 * kMaxElements / times) * times;
+      cells *= cover.cells[d] = cover.CellAlong(d, map.in[d] - 1) + 1;
+    }
   }
-  cover.sorted = from;
+  Sort sort(map.crops, cells);
+  sort.Use(scratch(sort.bytes()));
+  LaunchThreads(stream, map.crops,
+                FindCellsBody<Placer>{cover, sort.keys(), sort.numbers(), uint32_t(cells)});
+  sort.Run(stream);
+  cover.keys = sort.keys(), cover.sorted = sort.numbers();
   return cover;
 }
 

@@ -46,6 +46,8 @@ class CudaKernels final : public Kernels {
   void DivideByCover(const CropMap& map, Scalar scalar, const int64_t* corners, const void* weights,
                      void* image) const override;
   void Local(const LocalCall& call) const override;
+  void Sample(const SampleCall& call) const override;
+  void Attend(const AttentionCall& call) const override;
   bool IsTrue(const void* flag) const override;
 
  private:

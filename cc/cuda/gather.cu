@@ -48,14 +48,14 @@ struct GatherBody {
     int64_t to = first_sheet * sheet_words + word;
     IMGOPS_NO_UNROLL
     for (int left = count; left > 0; left -= kInFlight) {
-      Word words[kInFlight];
+      Held<Word> words[kInFlight];
       IMGOPS_UNROLL
       for (int n = 0; n < kInFlight; ++n, from += image_sheet_words) {
-        words[n] = inside && n < left ? Load(image + from) : filled;
+        words[n] = inside && n < left ? Hold(Load(image + from)) : Hold(filled);
       }
       IMGOPS_UNROLL
       for (int n = 0; n < kInFlight; ++n, to += sheet_words) {
-        if (n < left) Store(out + to, words[n]);
+        if (n < left) Store(out + to, Release<Word>(words[n]));
       }
     }
   }

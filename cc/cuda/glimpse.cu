@@ -268,11 +268,11 @@ void CudaKernels::GlimpseOffsetsGrad(const GlimpseMap& map, Scalar scalar, const
     using Wide = Accumulator<T>;
     Wide* const part_sums =
         static_cast<Wide*>(parts > 1 ? scratch_(2 * count * parts * sizeof(Wide)) : nullptr);
-    LaunchBlocks(stream_, CeilDiv<int64_t>(count * parts, kBlockThreads / team),
-                 OffsetsGradBody<T, decltype(index)>{
-                     map, team, parts, map.glimpses, map.y.size, map.glimpse_row(),
-                     static_cast<const T*>(image), offsets, seed, static_cast<const T*>(glimpses),
-                     part_sums, offsets_grad});
+    LaunchTwoSteps(stream_, CeilDiv<int64_t>(count * parts, kBlockThreads / team),
+                   OffsetsGradBody<T, decltype(index)>{
+                       map, team, parts, map.glimpses, map.y.size, map.glimpse_row(),
+                       static_cast<const T*>(image), offsets, seed, static_cast<const T*>(glimpses),
+                       part_sums, offsets_grad});
     if (parts > 1)
       LaunchThreads(stream_, 2 * count, JoinPartsBody<Wide>{parts, part_sums, offsets_grad});
   };

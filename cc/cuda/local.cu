@@ -1,4 +1,4 @@
-// The kernels of local_correlation and local_filter on a GPU.
+// The local operators on a GPU: the choice of kernel, and the general one for what no tile takes.
 //
 // A thread gathers one value of the output, and neighbouring threads take neighbouring values.
 // Channels last, a correlation's dot products run along memory, so a team shares each.
@@ -7,6 +7,8 @@
 #include "cc/cuda/cuda_kernels.h"
 #include "cc/cuda/device_map.h"
 #include "cc/cuda/launch.h"
+#include "cc/cuda/layout.h"
+#include "cc/cuda/local_tiles.h"
 #include "cc/cuda/pack.h"
 
 namespace imgops::cuda {
@@ -52,16 +54,7 @@ struct Tensor {
                                  : (image * channels + channel) * pixels + pixel);
   }
   IMGOPS_INLINE Index channel_step() const { return channels_last ? 1 : pixels; }
-
-  IMGOPS_INLINE static Index Split(const Divisor<Index>& size, Index* number) {
-    const Index whole = size.Quotient(*number), rest = *number - whole * size;
-    *number = whole;
-    return rest;
-  }
 };
-
-IMGOPS_INLINE float Fma(float a, float b, float sum) { return fmaf(a, b, sum); }
-IMGOPS_INLINE double Fma(double a, double b, double sum) { return fma(a, b, sum); }
 
 template <class T, class Index>
 struct Operands {
@@ -97,11 +90,11 @@ struct CorrelationBody : Operands<T, Index> {
     const int64_t output = (block * kBlockThreads + thread) >> team_bits;
     if (output >= outputs) return;
     const Place<Index> p = this->weights.Locate(output);
-    Index group = p.channel, tap = this->weights.Split(this->taps, &group), source[kLocalAxes];
+    Index group = p.channel, tap = Split(this->taps, &group), source[kLocalAxes];
     bool inside = true;
     IMGOPS_UNROLL
     for (int d = kLocalAxes - 1; d >= 0; --d) {
-      const Index own = this->weights.Split(this->axes[d].windows.taps, &tap);
+      const Index own = Split(this->axes[d].windows.taps, &tap);
       source[d] = this->Start(d, p.at[d]) + own * this->axes[d].dilation;
       inside &= this->IsInside(d, source[d]);
     }
@@ -200,8 +193,8 @@ void Launch(void* stream, const LocalCall& call) {
   const int64_t most = map.channels_last ? map.group_channels / kChannelsPerMember : 1;
   int team_bits = 0;
   while (2 << team_bits <= Min<int64_t>(most, kMaxTeam)) ++team_bits;
-  LaunchBlocks(stream, CeilDiv<int64_t>(outputs, kBlockThreads >> team_bits),
-               CorrelationBody<T, Index>{operands, outputs, team_bits});
+  LaunchTwoSteps(stream, CeilDiv<int64_t>(outputs, kBlockThreads >> team_bits),
+                 CorrelationBody<T, Index>{operands, outputs, team_bits});
 }
 
 bool FitsInt32(const LocalMap& map) {
@@ -212,12 +205,47 @@ bool FitsInt32(const LocalMap& map) {
   return map.windows[0].FitsInt32() && map.windows[1].FitsInt32() && map.windows[2].FitsInt32();
 }
 
+void LaunchTiles(void* stream, const LocalCall& call) {
+  (call.written == LocalTensor::kWeights ? CorrelateTiles : MixTiles)(stream, call);
+}
+
+void LaunchTilesTransposed(void* stream, const Scratch& scratch, const LocalCall& call) {
+  const LocalMap& map = call.map;
+  const int bytes = Element{call.scalar}.bytes();
+  const auto room = [&](LocalTensor t) {
+    return Padded(map.images * map.pixels(t) * map.channels(t) * bytes);
+  };
+  LocalCall last = call;
+  const std::pair<LocalTensor, const void**> tensors[] = {{LocalTensor::kWeights, &last.weights},
+                                                          {LocalTensor::kValues, &last.values},
+                                                          {LocalTensor::kImage, &last.image}};
+  int64_t total = 0;
+  for (const auto& tensor : tensors) total += room(tensor.first);
+  char* copy = static_cast<char*>(scratch(total));
+  for (const auto& [tensor, data] : tensors) {
+    if (tensor == call.written) {
+      last.output = copy;
+    } else {
+      TransposeMatrices(stream, map.images, map.channels(tensor), map.pixels(tensor), bytes, *data,
+                        copy);
+    }
+    *data = std::exchange(copy, copy + room(tensor));
+  }
+  LaunchTiles(stream, last);
+  TransposeMatrices(stream, map.images, map.pixels(call.written), map.channels(call.written), bytes,
+                    last.output, call.output);
+}
+
 }  // namespace
 
 void CudaKernels::Local(const LocalCall& call) const {
+  const bool narrow = !always_64_bit_ && FitsInt32(call.map);
+  if (narrow && Tiling::Takes(call)) {
+    return call.map.channels_last ? LaunchTiles(stream_, call)
+                                  : LaunchTilesTransposed(stream_, scratch_, call);
+  }
   VisitFloat(call.scalar, [&](auto scalar) {
     using T = decltype(scalar);
-    const bool narrow = !always_64_bit_ && FitsInt32(call.map);
     narrow ? Launch<T, int32_t>(stream_, call) : Launch<T, int64_t>(stream_, call);
   });
 }

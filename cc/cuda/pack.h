@@ -1,14 +1,12 @@
 // Adjacent values that move in one load or store.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
 
 #include "cc/core/scalar.h"
-#ifndef __CUDACC__
-#include "cc/cuda/traffic.h"
-#endif
 
 namespace imgops::cuda {
 
@@ -42,17 +40,64 @@ IMGOPS_INLINE void Store(T* address, const T& value) {
 }
 #else
 template <class T>
-IMGOPS_INLINE T Load(const T* address, int line = __builtin_LINE()) {
-  if (auto* counter = TrafficCounter::current) counter->Note(line, address, sizeof(T), false);
+IMGOPS_INLINE T Load(const T* address) {
   return *address;
 }
 
 template <class T>
-IMGOPS_INLINE void Store(T* address, const T& value, int line = __builtin_LINE()) {
-  if (auto* counter = TrafficCounter::current) counter->Note(line, address, sizeof(T), true);
+IMGOPS_INLINE void Store(T* address, const T& value) {
   *address = value;
 }
 #endif
+
+// Narrow values in whole registers. Otherwise the compiler packs or unpacks them as each arrives,
+// and so waits for one load before it starts the next.
+template <class T>
+using Held = Pack<uint32_t, (sizeof(T) + 3) / 4>;
+
+template <class T>
+IMGOPS_INLINE Held<T> Hold(const T& value) {
+  if constexpr (sizeof(T) < 4) {
+    return {BitCast<std::conditional_t<sizeof(T) == 2, uint16_t, uint8_t>>(value)};
+  } else {
+    return BitCast<Held<T>>(value);
+  }
+}
+
+template <class T>
+IMGOPS_INLINE T Release(const Held<T>& held) {
+  if constexpr (sizeof(T) < 4) {
+    return BitCast<T>(std::conditional_t<sizeof(T) == 2, uint16_t, uint8_t>(held.lane[0]));
+  } else {
+    return BitCast<T>(held);
+  }
+}
+
+// One variant of a kernel can serve both kinds of half precision, as `uint16_t`.
+struct HalfKind {
+  bool is_bfloat16;
+
+  template <class T>
+  IMGOPS_INLINE auto Widened(T value) const {
+    if constexpr (sizeof(T) == 2) {
+      return is_bfloat16 ? Widen(BFloat16{value}) : Widen(Half{value});
+    } else {
+      return value;
+    }
+  }
+
+  template <class T, class Real>
+  IMGOPS_INLINE T Narrowed(Real value) const {
+    if constexpr (sizeof(T) == 2) {
+      return is_bfloat16 ? Narrow<BFloat16>(value).bits : Narrow<Half>(value).bits;
+    } else {
+      return value;
+    }
+  }
+};
+
+IMGOPS_INLINE float Fma(float a, float b, float sum) { return fmaf(a, b, sum); }
+IMGOPS_INLINE double Fma(double a, double b, double sum) { return fma(a, b, sum); }
 
 inline bool IsAligned(const void* address, int64_t bytes) {
   return reinterpret_cast<uintptr_t>(address) % bytes == 0;

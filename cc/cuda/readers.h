@@ -58,10 +58,10 @@ struct ReaderSums {
         IMGOPS_NO_UNROLL
         for (Index j = share.first[0]; j < across.count; j += share.step[0]) {
           const Index reader = (row_offset + x.Offset(across, j)) * pixel_packs;
-          Values loaded[kPlanes] = {};
+          Held<Values> loaded[kPlanes] = {};
           IMGOPS_UNROLL
           for (int p = 0; p < kPlanes; ++p) {
-            if (p < own_planes) loaded[p] = Load(from + (reader + p * values_plane_packs));
+            if (p < own_planes) loaded[p] = Hold(Load(from + (reader + p * values_plane_packs)));
           }
           Wide weight = 1;
           if constexpr (kBlend) {
@@ -72,7 +72,7 @@ struct ReaderSums {
           IMGOPS_UNROLL
           for (int p = 0; p < kPlanes; ++p) {
             IMGOPS_UNROLL
-            for (int k = 0; k < kLanes; ++k) totals.sums[p][k] += weight * Widen(loaded[p].lane[k]);
+            for (int k = 0; k < kLanes; ++k) totals.sums[p][k] += weight * Widen(Release<Values>(loaded[p]).lane[k]);
           }
         }
       }

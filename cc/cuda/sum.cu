@@ -72,14 +72,16 @@ void CudaKernels::Sum(const IndexMap& fine, Element element, const void* values,
   const SumCall call{stream_, map, map.channels * element.parts, values, {}, image};
   VisitScalar(element.scalar, [&](auto scalar) {
     using T = decltype(scalar);
-    constexpr int kLanes = Min<int>(16 / sizeof(T), 8);
+    // Finding a pixel's readers costs as much for narrow values, so those share it among more
+    // planes.
+    constexpr int kLanes = Min<int>(16 / sizeof(T), 8), kPlanes = std::is_class_v<T> ? 32 : 8;
     const bool packs = call.channels % kLanes == 0 && IsAligned(values, 16) && IsAligned(image, 16);
-    if (always_64_bit_ || !SumFitsInt32(map, 8, call.channels)) {
+    if (always_64_bit_ || !SumFitsInt32(map, kPlanes, call.channels)) {
       call.Launch<T, 1, 4, false, int64_t>();
     } else if (packs) {
       call.Launch<T, kLanes, 2, false, int32_t>();
     } else {
-      call.Launch<T, 1, 8, false, int32_t>();
+      call.Launch<T, 1, kPlanes, false, int32_t>();
     }
   });
 }

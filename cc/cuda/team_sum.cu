@@ -10,7 +10,8 @@
 namespace imgops::cuda {
 namespace {
 
-constexpr int kPlanes = 4;
+// That a team takes. Half precision needs more of them to keep the memory busy.
+constexpr int PlanesFor(int bytes) { return bytes == 2 ? 16 : 8; }
 // One thread adds up to this many readers, or more if threads are plenty anyway.
 constexpr int64_t kLightReaders = 64;
 // An edge pad is cut into regions if a pixel has more readers than this.
@@ -34,6 +35,7 @@ struct Team {
 
 template <class T, class Index>
 struct TeamSumBody {
+  static constexpr int kPlanes = PlanesFor(sizeof(T));
   using Sums = ReaderSums<T, 1, kPlanes, !std::is_integral_v<T>, Index>;
   using Wide = Accumulator<T>;
   struct Shared {
@@ -107,13 +109,13 @@ void CutOffEnds(const IndexMap& map, Region region, int d, std::vector<Region>* 
   }
 }
 
-int64_t Items(const IndexMap& map, const Region& region, int64_t channels) {
-  int64_t items = CeilDiv<int64_t>(map.planes, kPlanes) * channels;
+int64_t Items(const IndexMap& map, const Region& region, int64_t channels, int planes) {
+  int64_t items = CeilDiv<int64_t>(map.planes, planes) * channels;
   for (const Stretch& stretch : region) items *= stretch.count;
   return items;
 }
 
-Team ChooseTeam(const IndexMap& map, const Region& region, int64_t channels) {
+Team ChooseTeam(const IndexMap& map, const Region& region, int64_t channels, int planes) {
   double readers[3] = {1, 1, 1};  // of one member
   for (int d = 0; d < map.rank(); ++d) readers[Min(map.rank() - 1 - d, 2)] *= region[d].readers;
   Team team;
@@ -127,7 +129,7 @@ Team ChooseTeam(const IndexMap& map, const Region& region, int64_t channels) {
   team.side_by_side = channels < kSectorValues && adjacent >= kMinAdjacentReaders;
   while (team.side_by_side && team.members[0] < Min(adjacent, kWarpThreads)) share(0);
   while (readers[0] * readers[1] * readers[2] > kLightReaders && team.size() < kBlockThreads &&
-         Items(map, region, channels) * team.size() < kPlentyOfThreads) {
+         Items(map, region, channels, planes) * team.size() < kPlentyOfThreads) {
     share(std::max_element(readers, readers + 3) - readers);
   }
   return team;
@@ -138,25 +140,26 @@ Team ChooseTeam(const IndexMap& map, const Region& region, int64_t channels) {
 bool TryTeamSum(void* stream, bool always_64_bit, const IndexMap& map, Element element,
                 const void* values, Blending blending, void* image) {
   const int64_t channels = map.channels * element.parts;
+  const int planes = PlanesFor(element.bytes() / element.parts);
   Region whole;
   for (const Axis& axis : map.axes) whole.push_back({0, axis.in, axis.max_readers});
   std::vector<Region> regions;
   CutOffEnds(map, whole, 0, &regions);
-  if (regions.size() == 1 && ChooseTeam(map, whole, channels).size() == 1) return false;
+  if (regions.size() == 1 && ChooseTeam(map, whole, channels, planes).size() == 1) return false;
 
   const auto launch = [&](auto scalar, auto index, const Region& region) {
     TeamSumBody<decltype(scalar), decltype(index)> body{{map, channels, values, blending, image},
-                                                        ChooseTeam(map, region, channels),
-                                                        Items(map, region, channels),
+                                                        ChooseTeam(map, region, channels, planes),
+                                                        Items(map, region, channels, planes),
                                                         {},
                                                         {}};
     for (int d = 0; d < map.rank(); ++d) {
       body.begins[body.sums.map.first + d] = region[d].begin;
       body.counts[body.sums.map.first + d] = region[d].count;
     }
-    LaunchBlocks(stream, CeilDiv<int64_t>(body.items, body.teams()), body);
+    LaunchTwoSteps(stream, CeilDiv<int64_t>(body.items, body.teams()), body);
   };
-  const bool fits = !always_64_bit && SumFitsInt32(map, kPlanes, channels);
+  const bool fits = !always_64_bit && SumFitsInt32(map, planes, channels);
   VisitScalar(element.scalar, [&](auto scalar) {
     for (const Region& region : regions) {
       fits ? launch(scalar, int32_t{}, region) : launch(scalar, int64_t{}, region);

@@ -13,15 +13,12 @@ namespace {
 
 // Closer windows share their sectors well enough as they are.
 constexpr int64_t kMinStride = 4;
-// A thread finds each source once for this many planes.
-constexpr int kPlanes = 4;
-// Per plane. Six blocks then fit a multiprocessor's shared memory.
-constexpr int kTileBytes = 8 << 10;
-constexpr int kWarpThreads = 32;
 
 template <class Word>
 struct TransposeBody {
-  static constexpr int kTileWords = kTileBytes / sizeof(Word);
+  // A thread finds each source once for so many planes. Six blocks fit a multiprocessor.
+  static constexpr int kPlanes = sizeof(Word) <= 2 ? 8 : 4,
+                       kTileWords = (32 << 10) / kPlanes / sizeof(Word);
   // An odd pitch, for the sake of the banks, takes up to one more word for each tap.
   struct Shared {
     Word tile[kPlanes][kTileWords + kBlockThreads];
@@ -93,12 +90,12 @@ bool Launch(void* stream, const IndexMap& map, bool back, const void* source, vo
       Min(taps, Min<int64_t>(Body::kTileWords / tile_windows, kBlockThreads) / unit * unit);
   const int64_t window_tiles = CeilDiv(windows, tile_windows);
   const int64_t plane_tiles = window_tiles * CeilDiv(taps, tile_taps);
-  const int64_t blocks = CeilDiv<int64_t>(map.planes, kPlanes) * plane_tiles;
+  const int64_t blocks = CeilDiv<int64_t>(map.planes, Body::kPlanes) * plane_tiles;
   if (blocks > kInt32Span) return false;
-  LaunchBlocks(stream, blocks,
-               Body{DeviceAxes<int32_t>(map), tile_taps, tile_windows, window_tiles, plane_tiles,
-                    int32_t(taps), int32_t(windows), int32_t(map.image_pixels()), map.planes, back,
-                    static_cast<const Word*>(source), static_cast<Word*>(target)});
+  LaunchTwoSteps(stream, blocks,
+                 Body{DeviceAxes<int32_t>(map), tile_taps, tile_windows, window_tiles, plane_tiles,
+                      int32_t(taps), int32_t(windows), int32_t(map.image_pixels()), map.planes,
+                      back, static_cast<const Word*>(source), static_cast<Word*>(target)});
   return true;
 }
 

@@ -37,7 +37,8 @@ struct Inputs {
   }
 };
 
-template <class Spec, Shape (*kInfer)(const Spec&, const Inputs&)>
+// Of output kOutput.
+template <class Spec, Shape (*kInfer)(const Spec&, const Inputs&), int kOutput = 0>
 absl::Status Infer(InferenceContext* context) {
   return Guard([&] {
     Spec spec;
@@ -45,9 +46,9 @@ absl::Status Infer(InferenceContext* context) {
     try {
       std::vector<DimensionHandle> dims;
       for (int64_t size : kInfer(spec, Inputs{context})) dims.push_back(context->MakeDim(size));
-      context->set_output(0, context->MakeShape(dims));
+      context->set_output(kOutput, context->MakeShape(dims));
     } catch (Inputs::UnknownRank) {
-      context->set_output(0, context->UnknownShape());
+      context->set_output(kOutput, context->UnknownShape());
     }
   });
 }
@@ -117,8 +118,23 @@ Shape Spread(const LocalSpec& spec, const Inputs& in) {
   return spec.ImageShape(in.shape(0), in.values("image_size", 2));
 }
 
-absl::Status LikeInput(InferenceContext* context) {
-  context->set_output(0, context->input(0));
+Shape Tokens(const AttentionSpec& spec, const Inputs& in) {
+  return spec.TokensShape(in.shape(0), in.shape(1), in.shape(2), in.shape(3));
+}
+
+Shape Samples(const SampleSpec& spec, const Inputs& in) {
+  return spec.ResultShape(in.shape(0), in.shape(1), in.shape(2));
+}
+
+Shape SampledImage(const SampleSpec& spec, const Inputs& in) {
+  return spec.ImageShape(in.shape(0), in.values("image_size", 3));
+}
+
+// Each output is like one input, from number kFirst on.
+template <int kFirst = 0>
+absl::Status LikeInputs(InferenceContext* context) {
+  for (int i = 0; i < context->num_outputs(); ++i)
+    context->set_output(i, context->input(kFirst + i));
   return absl::OkStatus();
 }
 
@@ -177,7 +193,7 @@ absl::Status LikeInput(InferenceContext* context) {
       .Attr("Tweights: {float, double}")              \
       .INDEX_TYPE.Attr("channels_last: bool = false") \
       .Attr("in_place: bool = false")                 \
-      .SetShapeFn(LikeInput)
+      .SetShapeFn(LikeInputs<>)
 
 // Fails with `message` unless `condition` holds. XLA drops TensorFlow's own.
 REGISTER_OP("Imgops>Assert")
@@ -185,7 +201,7 @@ REGISTER_OP("Imgops>Assert")
     .Output("y: T")
     .Attr("T: {bool}")
     .Attr("message: string")
-    .SetShapeFn(LikeInput);
+    .SetShapeFn(LikeInputs<>);
 
 // `constant` holds one value, or none for zero.
 REGISTER_OP("Imgops>Pad")
@@ -294,6 +310,69 @@ REGISTER_OP("Imgops>LocalSpread")
     .Input("weights: T")
     .Input("image_size: Tindex")
     .INDEX_TYPE.LOCAL_SIGNATURE.SetShapeFn(Infer<LocalSpec, Spread>);
+
+// `bias` has shape [0] for none, and `scale` has one value.
+#define ATTENTION_SIGNATURE         \
+  Input("query: T")                 \
+      .Input("key: T")              \
+      .Input("value: T")            \
+      .Input("bias: float")         \
+      .Input("scale: float")        \
+      .Attr("T: {half, bfloat16}")  \
+      .Attr("ksizes: list(int)")    \
+      .Attr("dilations: list(int)") \
+      .Attr("heads: int")
+
+REGISTER_OP("Imgops>NeighborhoodAttention")
+    .ATTENTION_SIGNATURE.Output("y: T")
+    .Output("log_sums: float")
+    .SetShapeFn([](InferenceContext* context) {
+      context->set_output(0, context->input(0));
+      return Infer<AttentionSpec, Tokens, 1>(context);
+    });
+
+REGISTER_OP("Imgops>NeighborhoodAttentionGrad")
+    .ATTENTION_SIGNATURE.Input("y: T")
+    .Input("log_sums: float")
+    .Input("dy: T")
+    .Output("dquery: T")
+    .Output("dkey: T")
+    .Output("dvalue: T")
+    .Output("dbias: float")
+    .SetShapeFn(LikeInputs<>);
+
+// cc/core/sample.h describes these three. `weights` has shape [0] unless `weighted`, and `constant`
+// is as for Pad.
+#define SAMPLE_SIGNATURE(first)                                        \
+  Input(first)                                                         \
+      .Input("points: Tpoints")                                        \
+      .Input("weights: T")                                             \
+      .Attr("Tpoints: {float, double}")                                \
+      .Attr("interpolation: {'nearest', 'bilinear', 'bicubic'}")       \
+      .Attr("modes: list(string)")                                     \
+      .Attr("coordinates: {'pixels', 'flow', 'grid', 'aligned_grid'}") \
+      .Attr("weighted: bool")
+#define REAL_TYPE Attr("T: {half, bfloat16, float, double}")
+
+REGISTER_OP("Imgops>Sample")
+    .SAMPLE_SIGNATURE("x: T")
+    .Input("constant: T")
+    .Output("y: T")
+    .ANY_TYPE.SetShapeFn(Infer<SampleSpec, Samples>);
+
+REGISTER_OP("Imgops>SampleGrad")
+    .SAMPLE_SIGNATURE("dy: T")
+    .Input("image_size: Tindex")
+    .Output("dx: T")
+    .REAL_TYPE.INDEX_TYPE.SetShapeFn(Infer<SampleSpec, SampledImage>);
+
+REGISTER_OP("Imgops>SamplePointsGrad")
+    .SAMPLE_SIGNATURE("x: T")
+    .Input("constant: T")
+    .Input("dy: T")
+    .Output("dpoints: Tpoints")
+    .Output("dweights: T")
+    .REAL_TYPE.SetShapeFn(LikeInputs<1>);
 
 }  // namespace
 }  // namespace imgops::ops

@@ -48,18 +48,19 @@ class OpInvocation final : public Invocation {
   }
 
   void* Output(const Shape& shape, Element element) const override {
+    const int index = outputs_++;
     tensorflow::TensorShape checked;
     Check(tensorflow::TensorShape::BuildTensorShape(shape, &checked));
     tensorflow::Allocator* const usual =
-        context_->device()->GetAllocator(context_->output_alloc_attr(0));
+        context_->device()->GetAllocator(context_->output_alloc_attr(index));
     if (auto* own = ResultAllocator(usual, checked.num_elements() * element.bytes())) {
-      const Tensor output(own, context_->expected_output_dtype(0), checked);
+      const Tensor output(own, context_->expected_output_dtype(index), checked);
       if (!output.IsInitialized()) throw std::bad_alloc();
-      context_->set_output(0, output);
+      context_->set_output(index, output);
       return output.data();
     }
     Tensor* output = nullptr;
-    Check(context_->allocate_output(0, checked, &output));
+    Check(context_->allocate_output(index, checked, &output));
     return AddressOf(*output);
   }
 
@@ -82,6 +83,7 @@ class OpInvocation final : public Invocation {
 
   OpKernelContext* context_;
   const Kernels& kernels_;
+  mutable int outputs_ = 0;
 };
 
 void RunOnHost(const Operation& operation, OpKernelContext* context) {

@@ -132,13 +132,13 @@ Shape Call::ImageShape(const Shape& result) const {
   return Glimpse(*this).ImageShape(result, arguments[1], size);
 }
 
-void Call::RunOnCpu(const std::string& backend, int threads, const Buffers& buffers) const {
+void VisitCpu(const std::string& backend, int threads,
+              const std::function<void(const Kernels&)>& visit) {
   const size_t colon = Min(backend.find(':'), backend.size());
   const auto method = ParseChoice<cpu::Method>(
       "method", backend.substr(colon),
       {"", ":tables", ":runs", ":shuffles", ":transpose", ":streaming", ":sweep"});
-  Run(cpu::CpuKernels(ThreadPerTask(threads), cpu::FindIsa(backend.substr(0, colon)), method),
-      buffers);
+  visit(cpu::CpuKernels(ThreadPerTask(threads), cpu::FindIsa(backend.substr(0, colon)), method));
 }
 
 void Call::Run(const Kernels& kernels, const Buffers& b) const {

@@ -21,7 +21,6 @@ struct Buffers {
   const float* offsets;
   const int64_t* seed_or_corners;
   void* second_grad;  // of the offsets or the weights
-  void* scratch;      // for CUDA: 32 bytes per glimpse or crop, 1 per 256 results, and an image
 };
 
 // The lists in `arguments`, by family:
@@ -46,9 +45,11 @@ struct Call {
   // Of a glimpse's offsets, the corners of crops, or a filter's weights.
   Shape SecondShape() const;
   void Run(const Kernels& kernels, const Buffers& buffers) const;
-  // `backend` is an instruction set, which a method may follow, as in "avx2:sweep".
-  void RunOnCpu(const std::string& backend, int threads, const Buffers& buffers) const;
 };
+
+// `backend` is an instruction set, which a method may follow, as in "avx2:sweep".
+void VisitCpu(const std::string& backend, int threads,
+              const std::function<void(const Kernels&)>& visit);
 
 // `words` is: family, pass, scalar, parts, channels_last, then lists that each begin with their
 // length: the image's shape and the arguments.

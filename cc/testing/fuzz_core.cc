@@ -182,8 +182,7 @@ class Fuzzer {
     if (in_place) extra = Values(Product(call.arguments[0]), element.real().scalar);
     const Memory total = image;
     const Buffers buffers{image.data(),   result.data(), extra.empty() ? nullptr : extra.data(),
-                          offsets.data(), seed.data(),   second_grad.data(),
-                          nullptr};
+                          offsets.data(), seed.data(),   second_grad.data()};
     const bool gathers = call.pass == Pass::kForward || call.pass == Pass::kShares;
     Memory& output = gathers ? result : call.pass == Pass::kSecondGrad ? second_grad : image;
     const auto run_on = [&](const Kernels& kernels, char poison) {

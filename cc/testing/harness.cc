@@ -1,10 +1,11 @@
 // The C entry points that tests/support/harness.py calls.
 #include <string>
+#include <utility>
 
 #include "cc/cpu/cpu_kernels.h"
 #include "cc/cuda/cuda_kernels.h"
-#include "cc/cuda/traffic.h"
 #include "cc/testing/call.h"
+#include "cc/testing/operation_call.h"
 #include "cc/testing/thread_per_task.h"
 
 namespace imgops::testing {
@@ -22,18 +23,20 @@ IMGOPS_EXPORT const char* imgops_unit(int index, double* nanoseconds) {
   return kNames[index];
 }
 
-// `backend` is "cuda", "cuda64" or one for RunOnCpu. Returns an error message, or null.
-IMGOPS_EXPORT const char* imgops_run(const char* backend, int threads, const int64_t* words,
-                                     int64_t count, const Buffers* buffers) {
+// Gives memory on the backend's device: for an output, or with a rank of -1 for scratch.
+using Allocate = void* (*)(int64_t bytes, int scalar, int rank, const int64_t* shape);
+
+// `backend` is "cuda", "cuda64" or one for VisitCpu. Returns an error message, or null.
+template <class Body>
+const char* OnBackend(const std::string& backend, int threads, Allocate allocate,
+                      const Body& body) {
   thread_local std::string message;
   try {
-    const std::string name = backend;
-    const Call call = Decode(words, count);
-    if (name == "cuda" || name == "cuda64") {
-      const auto scratch = [&](int64_t) { return buffers->scratch; };
-      call.Run(cuda::CudaKernels(/*stream=*/nullptr, scratch, name == "cuda64"), *buffers);
+    const auto scratch = [&](int64_t bytes) { return allocate(bytes, 0, -1, nullptr); };
+    if (backend == "cuda" || backend == "cuda64") {
+      body(cuda::CudaKernels(/*stream=*/nullptr, scratch, backend == "cuda64"));
     } else {
-      call.RunOnCpu(name, threads, *buffers);
+      VisitCpu(backend, threads, body);
     }
     return nullptr;
   } catch (const std::exception& error) {
@@ -42,11 +45,28 @@ IMGOPS_EXPORT const char* imgops_run(const char* backend, int threads, const int
   }
 }
 
-// Runs a call on the host build of the CUDA kernels, and adds to `traffic`.
-IMGOPS_EXPORT const char* imgops_traffic(cuda::Traffic* traffic, const int64_t* words,
-                                         int64_t count, const Buffers* buffers) {
-  const cuda::TrafficCounter counter(traffic);
-  return imgops_run("cuda", 1, words, count, buffers);
+IMGOPS_EXPORT const char* imgops_run(const char* backend, int threads, const int64_t* words,
+                                     int64_t count, const Buffers* buffers, Allocate allocate) {
+  return OnBackend(backend, threads, allocate,
+                   [&](const Kernels& kernels) { Decode(words, count).Run(kernels, *buffers); });
+}
+
+// For each input, `words` has its address, scalar, parts, rank and shape.
+IMGOPS_EXPORT const char* imgops_run_op(const char* backend, int threads, const char* attributes,
+                                        const int64_t* words, int64_t count, Allocate allocate) {
+  std::vector<Tensor> inputs;
+  for (const int64_t* own = words; own < words + count; own += 4 + own[3]) {
+    inputs.push_back({reinterpret_cast<const void*>(own[0]),
+                      {Scalar(own[1]), int(own[2])},
+                      Shape(own + 4, own + 4 + own[3])});
+  }
+  const auto output = [&](const Shape& shape, Element element) {
+    return allocate(Product(shape) * element.bytes(), int(element.scalar), shape.size(),
+                    shape.data());
+  };
+  return OnBackend(backend, threads, allocate, [&](const Kernels& kernels) {
+    OperationCall(attributes, inputs, kernels, output).Run();
+  });
 }
 
 // The name of supported instruction set number `index`, or null.

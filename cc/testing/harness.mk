@@ -12,7 +12,9 @@ build/sanitized/cc/cpu/targets/avx%: SANITIZE += -fno-sanitize-address-use-after
 ARM_CXX ?= aarch64-linux-gnu-g++
 NVCC ?= nvcc
 GPU_ARCH ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader | head -1 | tr -d .)
-NVCC_FLAGS = $(subst ",,$(CUDA_FLAGS)) -I. -lineinfo -arch=sm_$(GPU_ARCH)
+NVCC_FLAGS = $(subst ",,$(CUDA_FLAGS)) -I. -lineinfo -arch=sm_$(call arch_for,$(GPU_ARCH))
+# A file named for tensor cores needs 8.0 at least.
+arch_for = $(if $(and $(findstring _sm80,$<),$(filter 6% 7%,$(1))),80,$(1))
 
 CORE_SOURCES := $(wildcard cc/core/*.cc cc/cpu/*.cc cc/cpu/*/*.cc) cc/testing/call.cc
 CUDA_SOURCES := $(wildcard cc/cuda/*.cu)
@@ -45,9 +47,17 @@ build/gpu/%.o: %
 # TensorFlow is built with CUDA 12, so many users have an early nvcc, and some a Pascal GPU.
 build/early/%.o: %
 	@mkdir -p $(@D)
-	$(EARLY_NVCC) $(subst ",,$(CUDA_FLAGS)) -I. -Werror=all-warnings -arch=sm_60 -MMD -MP -c $< -o $@
+	$(EARLY_NVCC) $(subst ",,$(CUDA_FLAGS)) -I. -Werror=all-warnings -arch=sm_$(call arch_for,60) -MMD -MP -c $< -o $@
 
 early-cuda: $(call objects,early,$(CUDA_SOURCES))
+
+# ptxas reports a kernel that spills registers, and the tuned ones must not.
+TUNED := $(addprefix cc/cuda/,local_mix.cu local_correlation.cu attention_sm80.cu)
+build/unspilled/%.o: %
+	@mkdir -p $(@D)
+	$(NVCC) $(subst ",,$(CUDA_FLAGS)) -I. -arch=sm_90 -Xptxas=-warn-spills,-Werror -MMD -MP -c $< -o $@
+
+check-spills: $(call objects,unspilled,$(TUNED))
 
 build/harness_host.so: $(call objects,host,$(CUDA_SOURCES) $(CORE_SOURCES) cc/testing/harness.cc)
 	$(CXX) -shared -pthread $^ -o $@
@@ -78,6 +88,14 @@ build/handler_gpu.so: cc/xla/handler.cc $(call objects,gpu,$(CUDA_SOURCES)) \
 
 build/fuzz_core: $(call objects,sanitized,$(CUDA_SOURCES) $(CORE_SOURCES) cc/testing/fuzz_core.cc)
 	$(CXX) $(SANITIZE) -pthread $^ -o $@
+
+build/fuzz_products: $(call objects,sanitized,$(CUDA_SOURCES) $(CORE_SOURCES) cc/testing/fuzz_products.cc)
+	$(CXX) $(SANITIZE) -pthread $^ -o $@
+
+build/fuzz_products_gpu: cc/testing/fuzz_products.cc $(call objects,gpu,$(CUDA_SOURCES)) \
+		$(call objects,host,$(CORE_SOURCES))
+	$(NVCC) $(NVCC_FLAGS) -x cu -c $< -o $@.o
+	$(NVCC) $@.o $(filter %.o,$^) -o $@
 
 build/race_check: cc/testing/race_check.cc cc/cpu/parallel.cc cc/cpu/parallel.h cc/cpu/estimate.h
 	@mkdir -p $(@D)

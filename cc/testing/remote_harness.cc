@@ -3,7 +3,7 @@
 //   remote_harness FILE
 //
 // It prints its instruction sets, and then answers each line of input with an empty line or an
-// error. A line holds the backend, the threads, the seven Buffers as offsets into FILE
+// error. A line holds the backend, the threads, the six Buffers as offsets into FILE
 // (0 for null), and the words of a Call.
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -38,8 +38,10 @@ int main(int, char** argv) {
     }
     const Shape words(std::istream_iterator<int64_t>(in), {});
     try {
-      testing::Decode(words.data(), words.size())
-          .RunOnCpu(backend, threads, BitCast<testing::Buffers>(addresses));
+      testing::VisitCpu(backend, threads, [&](const Kernels& kernels) {
+        testing::Decode(words.data(), words.size())
+            .Run(kernels, BitCast<testing::Buffers>(addresses));
+      });
     } catch (const std::exception& error) {
       std::cout << error.what();
     }

@@ -97,8 +97,8 @@ class Call final : public Attributes, public Invocation {
   }
 
   void* Output(const Shape& shape, Element element) const override {
-    Require(frame_.rets.size == 1, "the call must have one result, got ", frame_.rets.size);
-    const auto& result = *static_cast<const XLA_FFI_Buffer*>(frame_.rets.rets[0]);
+    Require(results_ < frame_.rets.size, "the call lacks result ", results_);
+    const auto& result = *static_cast<const XLA_FFI_Buffer*>(frame_.rets.rets[results_++]);
     RequireShape("the result", ShapeOf(result), shape);
     Require(ElementOf(result.dtype) == element, "the result has the wrong dtype");
     return Product(shape) > 0 ? result.data : nullptr;
@@ -135,6 +135,7 @@ class Call final : public Attributes, public Invocation {
 
   const XLA_FFI_CallFrame& frame_;
   const Kernels& kernels_;
+  mutable int results_ = 0;
 };
 
 class Pool final : public cpu::ThreadPool {

@@ -98,7 +98,8 @@ class Rehearsal final : public Invocation {
   Rehearsal(XlaOpKernelContext* context, Dictionary notes) : notes(notes), context_(context) {}
 
   mutable Dictionary notes;
-  mutable Shape output;
+  mutable std::vector<Shape> outputs;
+  mutable size_t batched_outputs = SIZE_MAX;
   mutable bool over_input = false;
   mutable std::set<int> batched{0};  // the inputs whose first axis is the batch
 
@@ -125,7 +126,7 @@ class Rehearsal final : public Invocation {
     return values;
   }
   void* Output(const Shape& shape, Element) const override {
-    output = shape;
+    outputs.push_back(shape);
     return nullptr;
   }
   void* OutputOverInput(bool) const override {
@@ -134,6 +135,7 @@ class Rehearsal final : public Invocation {
   }
   void MixesFirstAxis() const override { batched.clear(); }
   void SharesBatch(int index) const override { batched.insert(index); }
+  void SumsOverBatch() const override { batched_outputs = outputs.size(); }
 
  private:
   const void* address(int) const override { return nullptr; }
@@ -153,7 +155,7 @@ class Lowering final : public tensorflow::XlaOpKernel {
   }
 
   void Compile(XlaOpKernelContext* context) override {
-    OP_REQUIRES_OK(context, ops::Guard([&] { context->SetOutput(0, Lower(context)); }));
+    OP_REQUIRES_OK(context, ops::Guard([&] { Lower(context); }));
   }
 
   static OpKernel* Make(tensorflow::OpKernelConstruction* context) { return new Lowering(context); }
@@ -163,11 +165,11 @@ class Lowering final : public tensorflow::XlaOpKernel {
     return xla::ShapeUtil::MakeShapeWithDescendingLayout(type, shape);
   }
 
-  xla::XlaOp Lower(XlaOpKernelContext* context) const {
+  void Lower(XlaOpKernelContext* context) const {
     const Rehearsal rehearsal(context, notes_);
     operation_(rehearsal);
     const bool asserts = type_string() == kAssert;
-    if (asserts && !DependsOnData(context)) return context->Input(0);
+    if (asserts && !DependsOnData(context)) return context->SetOutput(0, context->Input(0));
 
     // A custom call takes only fixed shapes. A batch that depends on data runs at its bound.
     std::vector<xla::XlaOp> operands;
@@ -184,16 +186,33 @@ class Lowering final : public tensorflow::XlaOpKernel {
                 "the function afresh with jit_compile=True, or inside tf_imgops.portable().");
         batch = xla::GetDimensionSize(operand, 0);
         operand = xla::RemoveDynamicDimension(operand, 0);
+        if (rehearsal.batched_outputs == SIZE_MAX) continue;
+        // What lies beyond the batch must add nothing to a sum.
+        const xla::XlaOp number =
+            xla::Iota(context->builder(), RowMajor(xla::S32, rehearsal.shape(i)), 0);
+        operand =
+            xla::Select(xla::Lt(number, *batch), operand,
+                        xla::ConvertElementType(xla::Sub(number, number), shape->element_type()));
       }
       operands.push_back(operand);
       shapes.push_back(RowMajor(shape->element_type(), rehearsal.shape(i)));
     }
     if (batch) RequireOneBatch(context, rehearsal.batched, *batch);
 
-    const xla::XlaOp result =
-        Call(operands, shapes, RowMajor(context->output_xla_type(0), rehearsal.output),
+    std::vector<xla::Shape> results;
+    for (const Shape& shape : rehearsal.outputs) {
+      results.push_back(RowMajor(context->output_xla_type(results.size()), shape));
+    }
+    const bool alone = results.size() == 1;
+    const xla::XlaOp all =
+        Call(operands, shapes, alone ? results[0] : xla::ShapeUtil::MakeTupleShape(results),
              rehearsal.notes, asserts, rehearsal.over_input);
-    return batch ? xla::SetDimensionSize(result, *batch, 0) : result;
+    for (size_t i = 0; i < results.size(); ++i) {
+      const xla::XlaOp result = alone ? all : xla::GetTupleElement(all, i);
+      const bool has_batch =
+          batch && i < rehearsal.batched_outputs && rehearsal.outputs[i] != Shape{0};
+      context->SetOutput(i, has_batch ? xla::SetDimensionSize(result, *batch, 0) : result);
+    }
   }
 
   // What does not is settled by the stock ops beside the assertion, while XLA compiles.

@@ -55,11 +55,12 @@ def module_for(case, names, specs):
 @each_format
 @each_op
 @over("seed", SEEDS)
-def test_drawn_calls(converted, op, seed):
+def test_drawn_calls(converted, format, op, seed):
     rng = random.Random(f"{op} {seed}")
     for case in cases.random_cases(op, 1 if op == "map_tiles" else 2, f"export {seed}", side=7):
         x = cases.small_values(case.shape, "float32")
-        x.flat[[0, rng.randrange(x.size)]] = np.nan, np.inf
+        keeps_infinity = format == "onnx" or case.only_moves  # LiteRT's arithmetic has no infinity
+        x.flat[[0, rng.randrange(x.size)]] = np.nan, np.inf if keeps_infinity else 1
         names = [n for n in OPERATORS[op].run_time_arguments if n in case.arguments]
         given = {
             n: tf.constant(case.arguments[n]).numpy()
@@ -160,3 +161,29 @@ def test_a_formats_settings_are_heeded(tmp_path):
 def test_a_keyword_that_nothing_heeds_is_an_error(format, keyword, tmp_path):
     with pytest.raises(TypeError, match=f"but got ..{keyword}"):
         tf_imgops.export_portable(dense(), tmp_path / "model", format=format, **{keyword: 16})
+
+
+@each_format
+@over("interpolation", ["nearest", "bilinear", "bicubic"])
+def test_sampling_and_attention_on_unknown_sizes(converted, interpolation):
+    x, flow = inputs = keras.Input((None, None, 4)), keras.Input((None, None, 2))
+    model = keras.Model(
+        inputs,
+        [
+            tf_imgops.Warp(interpolation=interpolation, pad_mode=("reflect", "constant"))(inputs),
+            tf_imgops.GridSample(interpolation, "reflection")(inputs),
+            tf_imgops.Sample(interpolation=interpolation, pad_mode="circular")(
+                [
+                    x,
+                    keras.ops.expand_dims(keras.ops.expand_dims(flow, 3), 3),
+                    keras.ops.expand_dims(flow[..., :1], 3),
+                ]
+            ),
+            tf_imgops.NeighborhoodAttention(2, 3, (1, 2))(x),
+        ],
+    )
+    rng = np.random.default_rng(0)
+    values = [np.float32(rng.normal(scale=2, size=s)) for s in [(2, 6, 5, 4), (2, 3, 7, 2)]]
+    values[1][0, 0, 0, 1] = np.nan
+    for found, expected in zip(converted(model, *values), model(values), strict=True):
+        np.testing.assert_allclose(found, expected, 1e-4, 1e-4)

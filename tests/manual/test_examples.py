@@ -83,9 +83,7 @@ def test_the_gpu_check_runs_on_the_host():
         "--steps",
         "reference",
         "random",
-        "local",
     ]
     output = run_python("-m", "benchmarks.gpu_check", *flags).stdout
     assert "match the reference" in output
     assert "Geometric means" in output
-    assert "CARAFE" in output

@@ -15,14 +15,6 @@ pytestmark = pytest.mark.usefixtures("device")
 RECORDS = list(map(json.loads, (cases.DATA / "cases/local.jsonl").read_text().splitlines()))
 
 
-def attention(query, key, value, heads, **window):
-    """As docs/porting.md has it."""
-    window |= {"padding": "inside", "groups": heads}
-    scores = tf_imgops.local_correlation(query * (query.shape[-1] // heads) ** -0.5, key, **window)
-    shares = tf.nn.softmax(tf.reshape(scores, [-1, scores.shape[-1] // heads]))
-    return tf_imgops.local_filter(value, tf.reshape(shares, tf.shape(scores)), **window)
-
-
 @each_form
 @pytest.mark.parametrize("record", RECORDS, ids=lambda record: record["origin"])
 def test_recorded_results(form, record):
@@ -33,7 +25,9 @@ def test_recorded_results(form, record):
     )
     with in_form(form):
         if "heads" in record:
-            found = attention(a, b, c, record["heads"], **window, data_format="NWC")
+            found = tf_imgops.neighborhood_attention(
+                a, b, c, heads=record["heads"], **window, data_format="NWC"
+            )
         else:
             found = tf_imgops.local_correlation(a / shape[-1], b, **window)
     np.testing.assert_allclose(np.ravel(found), record["y"], atol=1e-5)

@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,35 +96,79 @@ def window_of_fold(arguments):
     return {names[name]: value for name, value in arguments.items() if name in names}
 
 
-class Traffic(ctypes.Structure):
-    """See cc/cuda/traffic.h."""
+ALLOCATE = ctypes.CFUNCTYPE(
+    ctypes.c_void_p, ctypes.c_int64, ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_int64)
+)
 
-    _fields_ = tuple(
-        (name, ctypes.c_int64)
-        for name in ("requests", "needed", "sectors", "lines", "stored", "longest_thread")
-    )
 
-    @property
-    def useful_share(self):
-        return self.needed / (32 * self.sectors)
+class Tensor(NamedTuple):
+    """On the backend's device. `memory` keeps it alive."""
+
+    memory: Any
+    address: int
+    dtype: str
+    shape: tuple
+
+
+def host_bytes(count):
+    """Memory and its address. Nothing may count on its values."""
+    memory = np.full(count + 256, 0xA5, np.uint8)
+    memory = memory[-memory.ctypes.data % 256 :][:count]
+    return memory, memory.ctypes.data
+
+
+def _recording(allocate, held):
+    def callback(count, scalar, rank, shape):
+        held.append(
+            Tensor(*allocate(count), SCALARS[scalar], None if rank < 0 else tuple(shape[:rank]))
+        )
+        return held[-1].address
+
+    return ALLOCATE(callback)
 
 
 class Library:
     def __init__(self, path):
         self._library = ctypes.CDLL(str(path))
-        self._library.imgops_run.restype = self._library.imgops_isa.restype = ctypes.c_char_p
+        for name in ("imgops_run", "imgops_run_op", "imgops_isa"):
+            getattr(self._library, name).restype = ctypes.c_char_p
 
     def instruction_sets(self):
         names = (self._library.imgops_isa(ctypes.c_size_t(i)) for i in itertools.count())
         return [name.decode() for name in itertools.takewhile(bool, names)]
 
-    def bind(self, backend, geometry, direction, dtype, addresses, threads=1):
+    def bind(self, backend, geometry, direction, dtype, addresses, threads=1, allocate=host_bytes):
         """Returns a function that runs the kernel. `addresses` follow the C++ `Buffers`."""
-        call = encode_call(geometry, direction, dtype, addresses)
+        call, scratch = encode_call(geometry, direction, dtype, addresses), []
+        callback = _recording(allocate, scratch)
 
         def run():
-            if error := self._library.imgops_run(backend.encode(), threads, *call):
+            scratch.clear()
+            if error := self._library.imgops_run(backend.encode(), threads, *call, callback):
                 raise RuntimeError(error.decode())
+
+        return run
+
+    def bind_op(self, backend, op, inputs, attributes, allocate=host_bytes):
+        """Returns a function that runs an op by its name on Tensors, and gives its outputs."""
+        texts = {
+            k: ",".join(map(str, np.ravel(v + 0 if isinstance(v, bool) else v)))
+            for k, v in attributes.items()
+        }
+        text = " ".join([f"op=Imgops>{op}", *map("=".join, texts.items())]).encode()
+        words = [
+            n
+            for x in inputs
+            for n in (x.address, SCALARS.index(x.dtype), 1, len(x.shape), *x.shape)
+        ]
+        encoded, held = ((ctypes.c_int64 * len(words))(*words), ctypes.c_int64(len(words))), []
+        callback = _recording(allocate, held)
+
+        def run(_alive=inputs):
+            held.clear()
+            if error := self._library.imgops_run_op(backend.encode(), 1, text, *encoded, callback):
+                raise RuntimeError(error.decode())
+            return [x for x in held if x.shape is not None]
 
         return run
 
@@ -143,14 +188,6 @@ class Library:
         self._library.imgops_take_work(counts)
         return dict(zip(units, counts, strict=True))
 
-    def traffic(self, geometry, direction, dtype, addresses):
-        """What the CUDA kernels would ask of a GPU's memory."""
-        self._library.imgops_traffic.restype, found = ctypes.c_char_p, Traffic()
-        call = encode_call(geometry, direction, dtype, addresses)
-        if error := self._library.imgops_traffic(ctypes.byref(found), *call):
-            raise RuntimeError(error.decode())
-        return found
-
 
 def encode_call(geometry, direction, dtype, addresses):
     scalar = SCALARS.index(COMPLEX_PARTS.get(dtype, dtype))
@@ -164,4 +201,4 @@ def encode_call(geometry, direction, dtype, addresses):
     for values in [geometry.image, *geometry.lists]:
         words += [len(values), *values]
     encoded = (ctypes.c_int64 * len(words))(*map(int, words))
-    return encoded, ctypes.c_int64(len(words)), (ctypes.c_void_p * 7)(*addresses)
+    return encoded, ctypes.c_int64(len(words)), (ctypes.c_void_p * 6)(*addresses)

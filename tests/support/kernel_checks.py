@@ -32,6 +32,8 @@ def decode(stored, dtype):
 
 
 class HostMemory:
+    allocate = staticmethod(harness.host_bytes)
+
     def upload(self, data, alignment=64):
         """Returns an aligned copy of a byte array, and its address."""
         room = np.empty(len(data) + alignment, np.uint8)
@@ -61,24 +63,22 @@ class Backend:
         inputs[output] = np.full(size, POISON, np.uint8).view(stored)
         inputs[output] = inputs.pop("total", inputs[output])
         inputs["seed"] = inputs.pop("corners", inputs.get("seed"))
-        positions = max(np.size(inputs.get(name)) for name in ("offsets", "seed"))
-        scratch = 32 * positions + np.size(inputs.get("result")) // 256
-        scratch += inputs["image"].nbytes if direction == harness.SHARES else 0
-        inputs["scratch"] = np.full(scratch, POISON, np.uint8)
         held, addresses = {}, []
-        for name in ("image", "result", "extra", "offsets", "seed", "second_grad", "scratch"):
+        for name in ("image", "result", "extra", "offsets", "seed", "second_grad"):
             if inputs.get(name) is None:
                 addresses.append(None)
                 continue
             array = np.ascontiguousarray(inputs[name])
-            start = GUARD_BYTES + (self.unaligned and name != "scratch") * array.real.itemsize
+            start = GUARD_BYTES + self.unaligned * array.real.itemsize
             data = np.pad(
                 array.ravel().view(np.uint8), (start, GUARD_BYTES), constant_values=POISON
             )
             copy, address = self.memory.upload(data)
             held[name] = copy, start
             addresses.append(address + start)
-        self.library.bind(self.name, geometry, direction, dtype, addresses, self.threads)()
+        self.library.bind(
+            self.name, geometry, direction, dtype, addresses, self.threads, self.memory.allocate
+        )()
         copy, start = held[output]
         data = self.memory.download(copy)
         assert (data[:start] == POISON).all(), "wrote before the output"

@@ -19,6 +19,12 @@ def small_model():
     x = tf_imgops.Crops((8, 10))([x, keras.ops.cast(keras.ops.zeros_like(offsets), "int32") + 1])
     scores = keras.ops.softmax(tf_imgops.LocalCorrelation(2, padding="inside")([x / 9, x / 9]))
     x = tf_imgops.LocalFilter(2)([x, scores])
+    x = tf_imgops.NeighborhoodAttention(3, 3, (1, 2))(x / 9)
+    flow = keras.layers.Dense(2, "tanh")(x / 9)
+    x = tf_imgops.Warp(interpolation="bicubic", pad_mode=["reflect", "constant"])([x, flow])
+    x = tf_imgops.GridSample(padding_mode="border")([x, flow])
+    points = keras.ops.stack([flow + 2, flow + 3], -2)[..., None, :, :]
+    x = tf_imgops.Sample(constant_value=1)([x, points, flow[..., None, :]])
     x = tf_imgops.ResizeNearest([11, 12], **last)(x)
     x = tf_imgops.Im2Col(3, 2, pads="same", **last)(x)
     taper = np.outer([1, 2, 1], [1, 2, 1])

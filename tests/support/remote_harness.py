@@ -25,7 +25,7 @@ class RemoteLibrary(kernel_checks.HostMemory):
         copy[:] = data
         return copy, start
 
-    def bind(self, backend, geometry, direction, dtype, addresses, threads=1):
+    def bind(self, backend, geometry, direction, dtype, addresses, threads=1, allocate=None):
         words, _, _ = harness.encode_call(geometry, direction, dtype, addresses)
 
         def run():

@@ -33,15 +33,15 @@ class Compiler:
         self._host += shlex.split(os.environ.get("CXXFLAGS", ""))
         self._versions = run(*self._cxx, "--version")
         if cuda:
-            self._device = [cuda.nvcc, *flags["CUDA_FLAGS"].split(), *cuda.target_flags()]
+            self._device = [cuda.nvcc, *flags["CUDA_FLAGS"].split()]
             self._device += ["-Werror=all-warnings"] if strict else []
             if os.environ.get("CXX"):  # nvcc takes one program, without a wrapper or flags
                 self._device += ["-ccbin", [word for word in self._cxx if word[0] != "-"][-1]]
             self._nvcc_version = run(cuda.nvcc, "--version")
 
     def _command(self, source: Path) -> list[str]:
-        if source.suffix == ".cu":
-            return self._device
+        if self._cuda and source.suffix == ".cu":
+            return self._device + self._cuda.target_flags(80 if source.stem.endswith("_sm80") else 0)
         if source.parts[1] not in ("ops", "xla"):
             return self._host
         # As system headers, TensorFlow's raise no warnings. Its version keeps stale objects out.

@@ -94,13 +94,15 @@ class Cuda:
         first = {n // 10: n for n in sorted(known, reverse=True) if n // 10 >= oldest_gpu // 10}
         return cls(nvcc, version, sorted(first.values()))
 
-    def target_flags(self) -> list[str]:
-        """The kernels use nothing newer than Volta, so one PTX serves for all GPUs from there on."""
-        older = [n for n in self.architectures if n < _VOLTA]
+    def target_flags(self, least: int = 0) -> list[str]:
+        """For kernels that use nothing newer than Volta, or than `least`. So one PTX serves for all
+        GPUs from there on."""
+        usable = [n for n in self.architectures if n >= least] or [least]
+        older = [n for n in usable if n < _VOLTA]
         flags = []
-        for group in filter(None, [older, self.architectures[len(older) :]]):
-            ptx = f"compute_{min(group[0], 75)}"
-            targets = [f"sm_{n}" for n in group] + [ptx] * (group[-1] == self.architectures[-1])
+        for group in filter(None, [older, usable[len(older) :]]):
+            ptx = f"compute_{least or min(group[0], 75)}"
+            targets = [f"sm_{n}" for n in group] + [ptx] * (group[-1] == usable[-1])
             flags.append(f"-gencode=arch={ptx},code=[{','.join(targets)}]")
         return [*flags, "-Wno-deprecated-gpu-targets", "-Xfatbin=-compress-all"]
 

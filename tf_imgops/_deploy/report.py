@@ -21,6 +21,7 @@ def _fault_of_the_cpu() -> str:
         "resize_nearest": {"input": x, "out_shape": (16, 5)},
         "extract_glimpse": {"x": x, "offsets": [[0.2, -0.9]] * 2, **glimpse},
         "map_tiles": {"fn": tf.square, "x": x, "tile_size": 5},
+        "warp": {"x": x, "flow": x.numpy()[..., :2]},
         "local_correlation": {"query": x, "x": x, **_WINDOW},
     }
 

@@ -93,6 +93,19 @@ def real_tensor(name: str, value: Any, dtype: tf.DType) -> tf.Tensor:
     return tf.cast(value, dtype)
 
 
+def floats(given: dict[str, Any]) -> list[tf.Tensor]:
+    """Of one dtype, which a list of numbers takes from the others."""
+    typed = {name: tensor(name, value) for name, value in given.items() if hasattr(value, "dtype")}
+    hint = next((x.dtype for x in typed.values()), None)
+    tensors = [typed[k] if k in typed else tensor(k, value, hint) for k, value in given.items()]
+    if not tensors[0].dtype.is_floating or any(x.dtype != tensors[0].dtype for x in tensors):
+        raise DtypeError(
+            f"{' and '.join(given)} must be float16, bfloat16, float32 or float64, and alike, "
+            f"got {' and '.join(x.dtype.name for x in tensors)}"
+        )
+    return tensors
+
+
 def is_inexact(dtype: tf.DType) -> bool:
     return bool(dtype.is_floating or dtype.is_complex)
 

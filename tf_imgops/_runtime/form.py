@@ -4,7 +4,6 @@ import math
 
 import tensorflow as tf
 
-from tf_imgops._build import settings
 from tf_imgops._runtime import converters, gpu, internals, library, override
 from tf_imgops._runtime.arguments import Shape
 
@@ -19,7 +18,7 @@ def is_plain_eager() -> bool:
     return not override.open_blocks and tf.executing_eagerly()
 
 
-def is_native(x: tf.Tensor, result: Shape, fuses: bool = False) -> bool:
+def is_native(x: tf.Tensor, result: Shape, fuses: bool = False, fuses_on_gpu: bool = False) -> bool:
     """For a call on a batch `x`. `fuses` says that XLA does better with the portable form."""
     if library.ops is None:
         return False
@@ -31,7 +30,7 @@ def is_native(x: tf.Tensor, result: Shape, fuses: bool = False) -> bool:
         return gpu.runs_kernels()
     # A size that is unknown here may depend on data, which a custom call allows only for the batch.
     shapes = [tuple(x.shape), result]
-    if fuses or any(None in shape[1:] for shape in shapes):
+    if fuses or (fuses_on_gpu and gpu.in_use()) or any(None in shape[1:] for shape in shapes):
         return False
     elements = max(
         math.prod(n if n is not None else _USUAL_BATCH for n in shape) for shape in shapes
@@ -45,8 +44,8 @@ def xla_runs_kernels() -> bool:
     if library.xla_problem or internals.tracing_for_export():
         return False
     accelerators = {device.device_type for device in tf.config.list_logical_devices()} - {"CPU"}
-    if accelerators == {"GPU"} and settings.flag("TF_IMGOPS_XLA_ON_GPU"):
-        return bool(library.build_info["cuda"]) and gpu.runs_kernels(under_xla=True)
+    if accelerators == {"GPU"}:
+        return gpu.runs_kernels(under_xla=True)
     return not accelerators
 
 

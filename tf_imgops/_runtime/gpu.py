@@ -35,6 +35,21 @@ def in_use() -> str:
     return f"GPU:{index if index < _count() else 0}" if spec.device_type in (None, "GPU") else ""
 
 
+def has_tensor_cores() -> bool:
+    """Whether an op made now would run on a GPU that has those of the fused attention kernel."""
+    return bool(device := in_use()) and _has_tensor_cores(int(device.partition(":")[2]))
+
+
+@functools.cache
+def _has_tensor_cores(index: int) -> bool:
+    # A physical GPU may be split into several logical ones.
+    cards = tf.config.get_visible_devices("GPU")
+    cards = [c for c in cards for _ in tf.config.get_logical_device_configuration(c) or [c]]
+    details = tf.config.experimental.get_device_details(cards[index]) if index < len(cards) else {}
+    nvcc = tuple(map(int, (library.build_info.get("cuda") or "0").split(".")))
+    return bool(details.get("compute_capability", (0,)) >= (8, 0)) and nvcc >= (11, 8)
+
+
 def runs_kernels(under_xla: bool = False) -> bool:
     """The first call for a GPU checks the kernels there."""
     if not (device := in_use()):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
+import tensorflow as tf
 
 from tf_imgops._runtime import arguments
 
@@ -101,6 +102,15 @@ def parse(data_format: Any) -> Layout:
             f"'NWC' for signals, or None, got {data_format!r}"
         )
     return _ASSUMED[found.last] if data_format is None else found
+
+
+def to_last(x: tf.Tensor) -> tf.Tensor:
+    """For a batch with its channels first."""
+    return tf.transpose(x, [0, *range(2, x.shape.rank), 1])
+
+
+def to_first(x: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(x, [0, x.shape.rank - 1, *range(1, x.shape.rank - 1)])
 
 
 def require_like_keras(function: str, default: str | None) -> None:

@@ -40,6 +40,15 @@ def probes() -> list[Probe]:
     offsets, bilinear = np.float32(many / 8), {"size": [2, 3], "bilinear": True}
     none, no_seed = np.zeros(0, "float32"), np.zeros(0, "int64")
     tiles = np.array([[0, 0, 0], [0, 2, 4], [1, 1, 1]]), np.ones((5, 5), "float32"), [1, 0]
+    points = np.float32(many * 0.75)
+    sampling = {
+        "interpolation": "bilinear",
+        "modes": ["constant", "reflect"],
+        "coordinates": "pixels",
+        "weighted": False,
+    }
+    heads, near = (1, 3, 9, 32), {"ksizes": [3, 3], "dilations": [1, 1], "heads": 1}
+    attended = [heads, heads, heads, np.eye(5, dtype="float32")[None], [0.2]]
     calls = [
         Probe("pad", [image, [2, 1, -1, 3], (0,)], mirror),
         Probe("pad_grad", [image, [2, 1, -1, 3]], mirror),
@@ -48,6 +57,10 @@ def probes() -> list[Probe]:
         Probe("local_correlation", [image, image], local),
         Probe("local_filter", [image, scores], local),
         Probe("local_spread", [image, scores, [7, 9]], local),
+        Probe("local_filter", [image, (2, 4, 9, 8)], local | {"strides": [2, 1]}),
+        Probe("sample", [image, points, (0,), (0,)], sampling),
+        Probe("sample_grad", [(2, 20, 4), points, (0,), [7, 9]], sampling),
+        Probe("sample_points_grad", [image, points, (0,), (0,), (2, 20, 4)], sampling),
     ]
     return [
         *calls,
@@ -64,6 +77,13 @@ def probes() -> list[Probe]:
         Probe("crops_grad", [(2, 3, 2, 3, 4), few, [7, 9]], last),
         Probe("add_crops", [image, *tiles, (3, 5, 5, 4)], last),
         Probe("divide_by_cover", [image, *tiles], last),
+        Probe("neighborhood_attention", attended, near, "float16"),
+        Probe(
+            "neighborhood_attention_grad",
+            [*attended, heads, np.full((1, 3, 9, 1), 4, "float32"), heads],
+            near,
+            "float16",
+        ),
         Probe("assert", [np.array(True)], {"message": "never"}),
     ]
 
@@ -86,7 +106,10 @@ def results(device: str, under_xla: bool = False) -> list[np.ndarray]:
 
     with tf.device(device):
         call = tf.function(run, jit_compile=True, autograph=False) if under_xla else run
-        return [y.numpy().astype(np.float64) for y in call([drawn(probe) for probe in calls])]
+        found = call([drawn(probe) for probe in calls])
+    return [
+        np.concatenate([np.ravel(y) for y in tf.nest.flatten(own)], dtype=float) for own in found
+    ]
 
 
 def fault(device: str, under_xla: bool = False) -> str:

@@ -71,8 +71,9 @@ class OperatorLayer(internals.Layer):
         if isinstance(input_shape, dict):
             inputs: Any = {key: keras.KerasTensor(tuple(s)) for key, s in input_shape.items()}
         elif isinstance(input_shape[0], list | tuple | tf.TensorShape):
-            image, second = map(tuple, input_shape)
-            inputs = [keras.KerasTensor(image), keras.KerasTensor(second, self._second_input_dtype)]
+            image, *others = map(tuple, input_shape)
+            inputs = [keras.KerasTensor(image)]
+            inputs += [keras.KerasTensor(shape, self._second_input_dtype) for shape in others]
         else:
             inputs = keras.KerasTensor(tuple(input_shape))
         keywords = {} if like_shape is None else {"like": keras.KerasTensor(tuple(like_shape))}

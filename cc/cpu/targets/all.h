@@ -4,3 +4,4 @@
 #include "cc/cpu/boxes/define_loops.h"
 #include "cc/cpu/local/define_loops.h"
 #include "cc/cpu/map/define_loops.h"
+#include "cc/cpu/sample/define_loops.h"

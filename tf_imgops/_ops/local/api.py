@@ -100,7 +100,7 @@ def _call(
     name: str | None,
 ) -> tf.Tensor:
     """`role` is the name of the input beside x, which tells the two functions apart."""
-    x, other = _floats({"x": image, role: other})
+    x, other = arguments.floats({"x": image, role: other})
     shapes = arguments.shape_of(role, other), arguments.shape_of("x", x)
     near, one_image, shape = _plan(role, options, axes, *shapes)
     if one_image:
@@ -114,19 +114,6 @@ def _call(
         y = tf.identity(function(*inputs, near), name)
     y = sizes.with_shape(y, shape)
     return tf.squeeze(y, 0) if one_image else y
-
-
-def _floats(given: dict[str, TensorLike]) -> list[tf.Tensor]:
-    """A list of numbers takes the dtype of the other input."""
-    typed = {k: arguments.tensor(k, value) for k, value in given.items() if hasattr(value, "dtype")}
-    hint = next((x.dtype for x in typed.values()), None)
-    tensors = [typed[k] if k in typed else arguments.tensor(k, v, hint) for k, v in given.items()]
-    if not tensors[0].dtype.is_floating or tensors[0].dtype != tensors[1].dtype:
-        raise arguments.DtypeError(
-            f"{' and '.join(given)} must both be float16, bfloat16, float32 or float64, and alike, "
-            f"got {' and '.join(x.dtype.name for x in tensors)}"
-        )
-    return tensors
 
 
 @functools.lru_cache(maxsize=256)

@@ -15,6 +15,13 @@ from tf_imgops._runtime import arguments, internals, sizes, stock
 from tf_imgops._runtime.sizes import Size
 
 
+def first_members(size: Size, taps: int, dilation: int) -> tf.Tensor:
+    """Where each window of "inside" starts, among the pixels that are a dilation apart."""
+    own = stock.arange(size)
+    last = (size - 1 - own % dilation) // dilation + 1 - taps
+    return sizes.clip(own // dilation - taps // 2, 0, last)
+
+
 class _Axis(NamedTuple):
     """Its methods take and give tensors of [outer, positions, inner]."""
 
@@ -32,11 +39,11 @@ class _Axis(NamedTuple):
         """For [taps, windows], the position that is read, or `size` for none."""
         size, window = sizes.cast(self.size, tf.int64), stock.arange(self.count, tf.int64)
         start = window * self.stride - self.before
-        if self.inside:  # in int32, which LiteRT can divide
-            own = stock.arange(self.count)
-            last = (self.size - 1 - own % self.dilation) // self.dilation + 1 - self.taps
-            number = sizes.clip(own // self.dilation - self.taps // 2, 0, last)
-            start = tf.cast(own % self.dilation + number * self.dilation, tf.int64)
+        if self.inside:
+            number = first_members(self.size, self.taps, self.dilation)
+            start = tf.cast(
+                stock.arange(self.count) % self.dilation + number * self.dilation, tf.int64
+            )
         exact = tf.expand_dims(stock.arange(self.taps, tf.int64) * self.dilation, 1) + start
         return tf.where((exact >= 0) & (exact < size), tf.cast(exact, tf.int32), self.size)
 

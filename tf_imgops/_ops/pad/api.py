@@ -62,7 +62,7 @@ def pad_v3(
     x = tf.expand_dims(x, 0) if one_image else x
     # A custom call also needs the first axis to be a batch, if its size is unknown.
     whole = widths.known is None or len(widths.known) == 2 * len(shape)
-    if form.is_native(x, shape, fuses=whole or options.modes == ("constant",)):
+    if form.is_native(x, shape, fuses=whole or options.modes == ("constant",), fuses_on_gpu=True):
         constant = sizes.constant((), x.dtype) if constant is None else constant
         y = replay.run(ops.imgops_pad, x, sizes.of_integers(widths), constant, *options, name=name)
     else:

@@ -98,15 +98,29 @@ def _sources(n: Size, before: Size, after: Size, mode: str) -> tf.Tensor:
     dtype = tf.int32 if sizes.is_static(n) and n < 2**29 else tf.int64
     n, before, after = (sizes.cast(size, dtype) for size in (n, before, after))
     i = stock.arange(before + n + after, dtype) - before
+    if mode != "circular":
+        return tf.cast(continued(i, n, mode), tf.int32)
+    start = sizes.maximum(-before, 0)  # it crops first
+    return tf.cast(
+        continued(i - start, n - start + sizes.minimum(after, 0), mode) + start, tf.int32
+    )
+
+
+def period(n: Size, mode: str) -> Size:
+    """Of a mode that repeats the axis."""
+    return sizes.maximum(n if mode == "circular" else 2 * (n - int(mode == "reflect")), 1)
+
+
+def continued(i: tf.Tensor, n: Size, mode: str) -> tf.Tensor:
+    """The pixels that these positions read, in any mode but "constant"."""
     if mode == "edge":
-        return tf.cast(tf.maximum(tf.minimum(i, n - 1), 0), tf.int32)
-    if mode == "circular":
-        start = sizes.maximum(-before, 0)
-        period = sizes.maximum(n - start + sizes.minimum(after, 0), 1)
-        return tf.cast((i - start) % period + start, tf.int32)
-    repeat = int(mode == "symmetric")
-    period = sizes.maximum(2 * (n - 1 + repeat), 1)
-    return tf.cast(tf.minimum(i % period, period - repeat - i % period), tf.int32)
+        return tf.maximum(tf.minimum(i, n - 1), 0)
+    rest = i % period(n, mode)
+    return (
+        rest
+        if mode == "circular"
+        else tf.minimum(rest, period(n, mode) - int(mode == "symmetric") - rest)
+    )
 
 
 def _border(x: tf.Tensor, axis: int, mode: str, width: int, first: bool) -> list[tf.Tensor]:

@@ -60,7 +60,8 @@ def resize_nearest(
     axes, shape = _plan(spelling, image, given, values)
 
     # A custom call needs the first axis to be a batch, if its size is unknown.
-    if not form.is_native(x, shape, fuses=axes.start == 0 and image[0] is None):
+    whole = geometry.repeats_pixels(image, shape, axes, sampling)
+    if not form.is_native(x, shape, fuses=axes.start == 0 and image[0] is None, fuses_on_gpu=whole):
         y = tf.identity(portable.resize(x, axes, size, factors, sampling), name)
     elif len(axes) > 1:
         y = replay.run(

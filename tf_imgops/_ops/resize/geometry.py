@@ -81,3 +81,9 @@ def scaled(image: Sequence[Size], axes: range, factors: Sequence[Any]) -> sizes.
         size.append(out)
     result = resized(image, axes, size)
     return sizes.Geometry(result.shape, faults | result.faults)
+
+
+def repeats_pixels(old: arguments.Shape, new: arguments.Shape, axes: range, sampling: str) -> bool:
+    """Whether each axis is known to grow by a whole factor, which a broadcast can do."""
+    pairs = [(old[axis], new[axis]) for axis in axes]
+    return sampling != "align_corners" and all(a and b and b % a == 0 for a, b in pairs)

@@ -1,0 +1,1 @@
+from tf_imgops._ops.attention import gradient  # noqa: F401 (registers it)
