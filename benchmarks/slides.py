@@ -1,4 +1,4 @@
-"""Labels a slide from Zarr to Zarr, with lazy_map_tiles and with Dask's map_overlap."""
+"""Labels a slide from a TIFF into a pyramid, and from Zarr to Zarr beside Dask's map_overlap."""
 
 import tempfile
 import time
@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import dask.array
 import numpy as np
 import tensorflow as tf
+import tifffile
 import zarr
 from absl import app, flags
 
 import tf_imgops
 from benchmarks import memory, timing
 
-_SIDE = flags.DEFINE_integer("side", 40_000, "Of the slide. It takes 3 bytes of disk per pixel.")
+_SIDE = flags.DEFINE_integer("side", 40_000, "Of the slide. It takes 8 bytes of disk per pixel.")
 TILE, MARGIN = 512, 32
 STRIDE = TILE - 2 * MARGIN
 
@@ -40,6 +41,17 @@ def write_slide(path: str, side: int) -> None:
     )
     for top in range(0, side, 1024):
         slide[top : top + 1024] = colours[: side - top]
+
+
+def copy_to_tiff(path: str) -> None:
+    slide = zarr.open(path, mode="r")
+    strips = (slide[top : top + 512] for top in range(0, slide.shape[0], 512))
+    tiles = (
+        tile for strip in strips for tile in np.split(strip, range(512, slide.shape[1], 512), 1)
+    )
+    tifffile.imwrite(
+        f"{path}.tif", tiles, shape=slide.shape, dtype="uint8", tile=(512, 512), bigtiff=True
+    )
 
 
 def tissue(share: float) -> np.ndarray:
@@ -72,6 +84,12 @@ def measure(job: Job) -> tuple[float, float]:
 
     def run() -> float:
         started = time.perf_counter()
+        if "TIFF" in job.title:
+            files = f"{job.folder}/{job.slide}.tif", f"{job.folder}/pyramid.zarr"
+            tf_imgops.map_tiles_to_file(
+                model, *files, TILE, 2 * MARGIN, overwrite=True, verbose=False, **options
+            )
+            return time.perf_counter() - started
         if "map_overlap" in job.title:
             labels = by_map_overlap(slide)
         else:
@@ -89,7 +107,10 @@ def measure(job: Job) -> tuple[float, float]:
 
     result = memory.peak_megabytes(run)
     middle = (slice(slide.shape[0] // 2 - 500, slide.shape[0] // 2 + 500),) * 2
-    found = zarr.open(f"{job.folder}/labels", mode="r")[middle][..., 0]
+    if "TIFF" in job.title:
+        found = zarr.open(f"{job.folder}/pyramid.zarr/0", mode="r")[(0, *middle)]
+    else:
+        found = zarr.open(f"{job.folder}/labels", mode="r")[middle][..., 0]
     np.testing.assert_array_equal(found, slide[middle].argmax(-1))
     return result
 
@@ -98,10 +119,13 @@ def main(_: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_slide(f"{folder}/whole", _SIDE.value)
         write_slide(f"{folder}/tenth", round(_SIDE.value / 10**0.5))
+        for name in ("whole", "tenth"):
+            copy_to_tiff(f"{folder}/{name}")
         jobs = [
-            Job("lazy_map_tiles", folder, "whole"),
-            Job("the same, on a tenth of the pixels", folder, "tenth"),
-            Job("the same, with a mask of a tenth", folder, "whole", masked=True),
+            Job("map_tiles_to_file, from a TIFF into a pyramid", folder, "whole"),
+            Job("the same TIFF, a tenth of its pixels", folder, "tenth"),
+            Job("the same TIFF, under a mask of a tenth", folder, "whole", masked=True),
+            Job("lazy_map_tiles, from Zarr to Zarr", folder, "whole"),
             Job("dask.array.map_overlap", folder, "whole"),
         ]
         print(f"{timing.machine()}; a side of {_SIDE.value}\n")

@@ -1,7 +1,10 @@
 """Times map_tiles beside MONAI's sliding_window_inference, and measures the memory of each."""
 
+import contextlib
+import functools
 import math
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 import tf_imgops
-from benchmarks import memory, timing
+from benchmarks import memory, timing, unets
 
 WAYS = ("MONAI", "eager", "SavedModel")
 # With these, the best of 16 classes is the sixteenth of [0, 1) that a pixel lies in.
@@ -107,6 +110,59 @@ def compare(jobs: list[Job], ways: tuple[str, ...]) -> None:
         print(f"| {'x'.join(map(str, job.size))} | {job.overlap} | {cells} | {leads} |", flush=True)
 
 
+def with_a_unet(job: tuple[int, int, str]) -> tuple[float, dict[str, float]]:
+    """The seconds of our first call, and then of each way's later ones."""
+    import torch
+    from monai.inferers import sliding_window_inference
+
+    side, tile, way = job
+    image = np.random.default_rng(0).random((1, side, side, 3), np.float32)
+    model, net, planes = (
+        unets.in_keras(),
+        unets.in_torch("cpu"),
+        torch.from_numpy(image).movedim(-1, 1),
+    )
+    peers = {
+        f"MONAI {name}": functools.partial(
+            sliding_window_inference, x, tile, 4, net, 0.25, "gaussian"
+        )
+        for name, x in [("planar", planes.contiguous()), ("channels last", planes)]
+    }
+
+    def ours() -> Any:
+        if way == "in memory":
+            return tf_imgops.map_tiles(model, image, tile)
+        return tf_imgops.lazy_map_tiles(model, image, tile).compute()
+
+    with contextlib.ExitStack() as stack:
+        if way == "on a worker":
+            import distributed
+
+            cluster = distributed.LocalCluster(
+                n_workers=1, host="127.0.0.1", dashboard_address=None
+            )
+            stack.enter_context(distributed.Client(stack.enter_context(cluster)))
+        started = time.perf_counter()
+        found = ours()
+        first = time.perf_counter() - started
+        np.testing.assert_allclose(found, peers["MONAI planar"]().movedim(1, -1), atol=1e-4)
+        return first, timing.compare({"ours": ours, **peers}, seconds=0.3)
+
+
+def compare_unets() -> None:
+    print(
+        "\n| U-Net: side, tile | way | first call | ours | MONAI | lead |\n|---|---|--:|--:|--:|--:|"
+    )
+    jobs = [(640, tile, "in memory") for tile in (64, 256)]
+    jobs += [(1536, tile, way) for way in ("on threads", "on a worker") for tile in (64, 256)]
+    for (side, tile, way), (first, times) in zip(
+        jobs, timing.in_fresh_processes(with_a_unet, jobs), strict=True
+    ):
+        own, peer = times.pop("ours"), min(times.values())
+        cells = " | ".join(f"{seconds * 1e3:.0f}" for seconds in (first, own, peer))
+        print(f"| {side}, {tile} | {way} | {cells} | {peer / own:.2f} |", flush=True)
+
+
 def main() -> None:
     jobs = [
         Job(*image, overlap)
@@ -115,6 +171,9 @@ def main() -> None:
     ]
     jobs.append(jobs[0]._replace(size=(40960, 4096)))
     print(f"{timing.machine()}; ms, and in brackets the peak MB beyond the input")
+    compare_unets()
+    if "unet" in sys.argv:
+        return
     compare(jobs, WAYS)
     labels = Job((8192, 8192), 256, 16, 0.25, labels=True)
     compare([labels], (WAYS[0], "MONAI with buffer_steps", *WAYS[1:]))

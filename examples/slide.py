@@ -1,15 +1,10 @@
-"""Labels a slide that does not fit in memory: from a tiled TIFF or a Zarr store, to Zarr.
+"""Labels a slide that does not fit in memory, from a TIFF or a Zarr store into an OME-Zarr pyramid.
 
 Without arguments it makes its own slide, and a model that tells two stains apart.
 """
 
-import contextlib
 import pathlib
-from typing import Any
 
-import dask.array
-import dask.diagnostics
-import distributed
 import example_io
 import keras
 import numpy as np
@@ -19,61 +14,35 @@ from absl import app, flags
 from skimage import color, filters, morphology
 
 import tf_imgops
-from tf_imgops._lazy import arrays
 
-SLIDE = flags.DEFINE_string("slide", None, "A tiled RGB TIFF or a Zarr store, perhaps a pyramid.")
+SLIDE = flags.DEFINE_string("slide", None, "An RGB pyramid in a TIFF, such as an SVS file.")
 MODEL = flags.DEFINE_string("model", None, "A .keras file that scores pixels; class 0 is glass.")
-TILE = flags.DEFINE_integer("tile", 512, "The side of a tile.", lower_bound=1)
-MARGIN = flags.DEFINE_integer("margin", 16, "How far the model looks.", lower_bound=0)
-MULTIPLE = flags.DEFINE_integer("multiple", 1, "The step of a model that pools.", lower_bound=1)
-SCHEDULER = flags.DEFINE_string("scheduler", None, "A Dask scheduler whose workers see the files.")
 OUT = flags.DEFINE_string("out", "out", "The folder for the labels and the picture.")
 QUICK = flags.DEFINE_bool("quick", False, "Make a small slide.")
-THUMBNAIL = 600
-
-
-class Level:
-    """One resolution of a slide. It travels to a worker as its path, which an open TIFF cannot."""
-
-    def __init__(self, path: pathlib.Path, smallest: bool = False) -> None:
-        self._arguments = path, smallest
-        opened = zarr.open(path if path.is_dir() else tifffile.imread(path, aszarr=True), mode="r")
-        levels = [opened] if isinstance(opened, zarr.Array) else opened.array_values()
-        self._array = arrays.opened(
-            "slide", (min if smallest else max)(levels, key=lambda level: level.size)
-        )
-        self.shape, self.dtype, self.ndim = (
-            self._array.shape,
-            self._array.dtype,
-            len(self._array.shape),
-        )
-        self.chunks = self._array.chunks
-
-    def __getitem__(self, index: Any) -> np.ndarray:
-        return self._array[index]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Level, self._arguments
 
 
 def make_slide(path: pathlib.Path, side: int) -> pathlib.Path:
     """Three pieces of stained tissue on glass, from one photograph that is mirrored on and on."""
     photo = np.uint8(255 * example_io.photograph(None, "immunohistochemistry"))
     block = np.pad(photo, [(0, 512), (0, 512), (0, 0)], "symmetric")
-    slide = zarr.create_array(
-        path,
-        shape=(side, side, 3),
-        dtype="uint8",
-        chunks=block.shape,
-        fill_value=245,
-        overwrite=True,
-    )
-    pieces = [(0.3, 0.3, 0.2), (0.7, 0.65, 0.15), (0.25, 0.75, 0.08)]
-    for row, column in np.ndindex(slide.cdata_shape[:2]):
-        y, x = (np.arange(1024 * n, min(1024 * (n + 1), side)) / side for n in (row, column))
-        inside = np.any([np.hypot(y[:, None] - a, x - b) < r for a, b, r in pieces], 0)
-        if inside.any():
-            slide.blocks[row, column] = np.where(inside[..., None], block[: len(y), : len(x)], 245)
+
+    def pixels(y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        pieces = [(0.3, 0.3, 0.2), (0.7, 0.65, 0.15), (0.25, 0.75, 0.08)]
+        inside = [np.hypot(y[:, None] / side - a, x / side - b) < r for a, b, r in pieces]
+        return np.where(np.any(inside, 0)[..., None], block[np.ix_(y % 1024, x % 1024)], 245)
+
+    rows, few = np.split(np.arange(side), side // 512), np.arange(0, side, side // 512)
+    with tifffile.TiffWriter(path, bigtiff=True) as file:
+        tiles = (pixels(y, x) for y in rows for x in rows)
+        file.write(
+            tiles,
+            shape=(side, side, 3),
+            dtype="uint8",
+            tile=(512, 512),
+            compression="jpeg",
+            subifds=1,
+        )
+        file.write(pixels(few, few), subfiletype=1)
     return path
 
 
@@ -87,63 +56,36 @@ def make_model(path: pathlib.Path) -> pathlib.Path:
     return path
 
 
-def thumbnail(array: Any) -> np.ndarray:
-    step = -(-max(array.shape[:2]) // THUMBNAIL)
-    return dask.array.from_array(array, (4096, 4096, -1), name=False)[::step, ::step].compute()
-
-
 def find_tissue(small: np.ndarray) -> np.ndarray:
     """What is darker than the glass, and a little around it."""
     grey = filters.gaussian(color.rgb2gray(small[..., :3]))
     return morphology.dilation(grey < np.percentile(grey, 99) - 0.05, np.ones((5, 5)))
 
 
-def draw(small: np.ndarray, tissue: np.ndarray, slide: Level, labels: Any) -> None:
-    overview = thumbnail(labels)[..., 0]
+def draw(small: np.ndarray, tissue: np.ndarray, labels: zarr.Group) -> None:
+    finest, overview = labels["0"], labels[str(len(labels) - 1)][0]
     print(f"Shares of the classes: {(np.bincount(overview.ravel()) / overview.size).round(3)}")
     spots = np.argwhere(tissue) if tissue.any() else np.zeros((1, 2))
-    y, x = map(int, spots[len(spots) // 3] * slide.shape[:2] / tissue.shape)
-    detail = np.s_[y : y + 400, x : x + 400]
-    figure, ((whole, mask, labelled, near, near_labels),) = example_io.panels(1, 5, 2.3, 2.1)
-    classes = {"cmap": "tab20c_r", "vmin": 0, "vmax": max(overview.max(), 1)}
-    example_io.show(whole, small / 255, f"slide, {slide.shape[0]} x {slide.shape[1]}")
-    example_io.show(mask, tissue, "tissue", cmap="gray")
-    example_io.show(labelled, overview, "labels", **classes)
-    example_io.show(near, slide[detail] / 255, "a detail")
-    example_io.show(near_labels, labels[detail][..., 0], "its labels", **classes)
+    y, x = map(int, spots[len(spots) // 3] * finest.shape[1:] / tissue.shape)
+    figure, ((whole, labelled, near),) = example_io.panels(1, 3, 2.9, 2.7)
+    classes = {"cmap": "Blues", "vmin": 0, "vmax": max(overview.max(), 1)}
+    example_io.show(whole, small / 255, f"a slide of {finest.shape[1]} x {finest.shape[2]}")
+    example_io.show(labelled, overview, "its labels, at the last level", **classes)
+    example_io.show(near, finest[0, y : y + 400, x : x + 400], "and at the first", **classes)
     example_io.save(figure, OUT.value, "slide.png")
 
 
 def main(_: list[str]) -> None:
-    out = pathlib.Path(OUT.value).expanduser().resolve()
-    out.mkdir(parents=True, exist_ok=True)
-    given = SLIDE.value or make_slide(out / "slide.zarr", 2500 if QUICK.value else 20_000)
-    path = pathlib.Path(given).expanduser().resolve()
-    model, slide = MODEL.value or make_model(out / "stains.keras"), Level(path)
-    if slide.ndim != 3:
-        raise app.UsageError(f"--slide must be [height, width, channels], but is {slide.shape}")
+    (out := pathlib.Path(OUT.value).expanduser()).mkdir(parents=True, exist_ok=True)
+    slide = SLIDE.value or make_slide(out / "slide.tif", 2560 if QUICK.value else 20_480)
+    model, labels = MODEL.value or make_model(out / "stains.keras"), out / "labels.ome.zarr"
+    tissue = find_tissue(small := tifffile.imread(pathlib.Path(slide).expanduser(), level=-1))
 
-    with distributed.Client(SCHEDULER.value) if SCHEDULER.value else contextlib.nullcontext():
-        small = thumbnail(Level(path, smallest=True))
-        tissue = find_tissue(small)
-        print(f"Tissue covers {tissue.mean():.0%} of {slide.shape[0]} x {slide.shape[1]} pixels")
-        options: dict[str, Any] = {"margin": MARGIN.value, "multiple": MULTIPLE.value}
-        labels = tf_imgops.lazy_map_tiles(
-            model,
-            slide,
-            TILE.value,
-            0.0,
-            mask=tissue,
-            pad_mode="reflect",
-            finish="argmax",
-            **options,
-        )
-        writing = labels.to_zarr(out / "labels.zarr", compute=False, mode="w")
-        if SCHEDULER.value:
-            distributed.progress(writing := writing.persist())
-        with dask.diagnostics.ProgressBar():
-            writing.compute()
-        draw(small, tissue, slide, zarr.open(out / "labels.zarr", mode="r"))
+    print(found := tf_imgops.measure_tiling(model, slide))
+    tf_imgops.map_tiles_to_file(
+        model, slide, labels, **found.options, mask=tissue, finish="argmax", overwrite=True
+    )
+    draw(small, tissue, zarr.open_group(labels, mode="r"))
 
 
 if __name__ == "__main__":

@@ -14,10 +14,12 @@ from tests.support.processes import ROOT
 PACKAGE = ROOT / "tf_imgops"
 MAY_IMPORT = {
     "_build": [],
-    "_runtime": ["_runtime", "_build.location", "_build.settings"],
+    "_runtime": ["_runtime", "_build.location", "_build.settings", "_command_line"],
     "_ops": ["_ops", "_runtime"],
     "_tiling": ["_tiling", "_ops", "_runtime"],
-    "_lazy": ["_lazy", "_tiling", "_runtime"],
+    "_images": ["_images", "_runtime"],
+    "_files": ["_files", "_images", "_lazy", "_tiling", "_runtime", "_tiled"],
+    "_lazy": ["_lazy", "_images", "_tiling", "_runtime"],
     "layers": ["layers", "_tiling", "_ops", "_runtime", "_build.location"],
     "_deploy": ["_deploy", "_runtime", "_build.location"],
 }
@@ -63,10 +65,10 @@ def test_every_operator_has_the_same_files():
         assert names == {"__init__", "api", "geometry", "gradient", "portable"}, folder
 
 
-def test_private_names_of_tensorflow_and_keras_stay_in_one_module():
+def test_private_names_of_tensorflow_and_keras_stay_in_their_modules():
     private = r"\b(tf|keras)\.(\w+\.)*_(?!_version)|tensorflow\.(python|core)|keras\.src"
     users = [p.name for p in PACKAGE.rglob("*.py") if re.search(private, p.read_text())]
-    assert users == ["internals.py"]
+    assert sorted(users) == ["converters.py", "internals.py"]  # the first knows Keras's exporters
 
 
 def test_public_parameters_have_real_types():

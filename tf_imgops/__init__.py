@@ -1,5 +1,8 @@
 """Fast image operators, and tiled inference, for TensorFlow and Keras 3."""
 
+from tf_imgops import _command_line  # noqa: F401 (it must come before TensorFlow)
+
+# isort: split
 from tf_imgops import _former_modules, layers
 from tf_imgops._build.location import VERSION
 from tf_imgops._deploy.export import export_portable
@@ -14,7 +17,7 @@ from tf_imgops._ops.sample.api import grid_sample, sample, warp
 from tf_imgops._runtime.library import library_path
 from tf_imgops._runtime.override import portable
 from tf_imgops._runtime.recording import FunctionCall
-from tf_imgops._tiled import lazy_map_tiles, map_tiles
+from tf_imgops._tiled import lazy_map_tiles, map_tiles, map_tiles_to_file, measure_tiling
 from tf_imgops.layers import (
     Crops,
     Fold,
@@ -63,6 +66,8 @@ __all__ = [
     "local_correlation",
     "local_filter",
     "map_tiles",
+    "map_tiles_to_file",
+    "measure_tiling",
     "neighborhood_attention",
     "pad_to",
     "pad_v3",

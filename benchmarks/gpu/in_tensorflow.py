@@ -1,6 +1,7 @@
 """Our plainest calls, under XLA as Keras runs them, and TensorFlow's contenders."""
 
 import functools
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -81,7 +82,11 @@ def model(name: str, policy: str, way: str) -> Runs:
 def tiles(batch: int) -> Runs:
     image = np.random.default_rng(0).random((1, 4096, 4096, 3), np.float32)
     run = functools.partial(tf_imgops.map_tiles, unets.in_keras(), tile_size=256, batch_size=batch)
-    x = tf.identity(image)
+    x, started = tf.identity(image), time.perf_counter()
+    run(x).numpy()
+    print(
+        f"The first tiled call, with batches of {batch}, takes {time.perf_counter() - started:.1f} s"
+    )
     return {
         "scores ours": lambda: run(x),
         "labels ours": lambda: run(image, finish="argmax").numpy(),

@@ -149,6 +149,7 @@ def sampling(call: sample_rows.Call) -> Runs:
 def tiles(batch: int) -> Runs:
     from monai.inferers import sliding_window_inference
 
+    torch.backends.cudnn.benchmark = True
     net, image = (
         unets.in_torch("cuda"),
         np.random.default_rng(0).random((1, 3, 4096, 4096), np.float32),
@@ -158,7 +159,7 @@ def tiles(batch: int) -> Runs:
         return sliding_window_inference(x, 256, batch, net, 0.25, "gaussian")
 
     def labels() -> Any:
-        return scores(torch.from_numpy(image).cuda()).argmax(1).to(torch.uint8).cpu().numpy()
+        return scores(torch.from_numpy(image).cuda()).max(1).indices.to(torch.uint8).cpu().numpy()
 
     x = torch.from_numpy(image).cuda()
     return {"scores MONAI": lambda: scores(x), "labels MONAI": labels}

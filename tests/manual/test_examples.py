@@ -2,10 +2,9 @@
 
 import re
 
-import numpy as np
 import pytest
 
-from tests.support.processes import LOOPBACK, run_python
+from tests.support.processes import run_python
 
 pytest.importorskip("skimage")
 from PIL import Image
@@ -57,20 +56,13 @@ def test_optical_flow_is_learned(tmp_path):
     assert error < still / 2
 
 
-def test_a_slide_has_the_same_labels_from_zarr_and_from_a_tiff_on_a_cluster(tmp_path):
-    distributed, tifffile, zarr = map(pytest.importorskip, ["distributed", "tifffile", "zarr"])
-    glass, nuclei, stain = numbers("classes:", run_example("slide", tmp_path / "own"))
+def test_a_slide_is_labelled(tmp_path):
+    pytest.importorskip("zarr", "3.1")
+    output = run_example("slide", tmp_path)
+    glass, nuclei, stain = numbers("classes:", output)
     assert 0.75 < glass < 0.9
     assert min(nuclei, stain) > 0.03
-    slide = zarr.open(tmp_path / "own/slide.zarr")[:]
-    with tifffile.TiffWriter(tmp_path / "slide.tif") as file:
-        file.write(slide, tile=(256, 256), subifds=1)
-        file.write(slide[::5, ::5], tile=(256, 256), subfiletype=1)
-    with distributed.LocalCluster(n_workers=1, **LOOPBACK) as cluster:
-        files = "--slide", tmp_path / "slide.tif", "--model", tmp_path / "own/stains.keras"
-        run_example("slide", tmp_path / "tiff", *files, "--scheduler", cluster.scheduler_address)
-    own, from_tiff = (zarr.open(tmp_path / name / "labels.zarr")[:] for name in ("own", "tiff"))
-    np.testing.assert_array_equal(own, from_tiff)
+    assert "Tiles are exact, with tile_size=(256, 256), margin=1" in output
 
 
 def test_the_gpu_check_runs_on_the_host():

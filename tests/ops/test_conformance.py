@@ -166,6 +166,10 @@ def test_unaligned_memory(case):
 
 def test_every_public_function_has_a_row():
     helpers = {"export_portable", "layers", "lazy_map_tiles", "library_path", "portable"}
+    helpers |= {"map_tiles_to_file", "measure_tiling"}
+    # These take several tensors of equal standing, and have files of their own.
+    helpers |= {"sample", "warp", "grid_sample", "Sample", "Warp", "GridSample"}
+    helpers |= {"neighborhood_attention", "NeighborhoodAttention"}
     rows = {*OPERATORS, *(row.layer for row in OPERATORS.values())}
     assert set(tf_imgops.__all__) - helpers == rows
 

@@ -21,7 +21,7 @@ from tests.support.running import (
     over,
     some_samples,
 )
-from tf_imgops._runtime import gpu, library
+from tf_imgops._runtime import gpu, library, override
 
 GATHERS = [
     cases.Case(
@@ -158,6 +158,23 @@ def test_the_values_of_a_batch_that_depends_on_data(case, form):
         found = compiled(masked)(inputs, mask)
     for own, expected in zip(found, masked(inputs, mask), strict=True):
         np.testing.assert_allclose(own, expected, 1e-4, 1e-4)
+
+
+@pytest.mark.usefixtures("device")
+@over("form", ["native", "portable"])
+def test_sampling_and_attention_on_a_batch_that_depends_on_data(form):
+    def masked(x, mask):
+        kept = tf.boolean_mask(x, mask)
+        with override.using(form), tf.GradientTape() as tape:
+            tape.watch(kept)
+            y = tf_imgops.warp(kept, kept[..., :2]) + tf_imgops.neighborhood_attention(
+                kept, kept, kept, 3
+            )
+        return y, tape.gradient(y, kept, y)
+
+    inputs = normal((3, 4, 5, 3)), tf.constant([False, True, True])
+    for own, expected in zip(compiled(masked)(*inputs), masked(*inputs), strict=True):
+        np.testing.assert_allclose(own, expected, 1e-3, 1e-3)
 
 
 def first(x, count, axis=0):
@@ -300,18 +317,16 @@ def test_a_padded_shape_is_still_a_constant():
 
 
 @pytest.mark.parametrize(
-    ("kind", "opted_in", "cuda", "native"),
-    [
-        ("GPU", "", "13.0", False),
-        ("GPU", "1", "13.0", True),
-        ("GPU", "1", None, False),
-        ("TPU", "1", "13.0", False),
-    ],
+    ("kind", "cuda", "native"),
+    [("GPU", "13.0", True), ("GPU", None, False), ("TPU", "13.0", False)],
 )
-def test_accelerators_keep_fresh_traces_portable(monkeypatch, kind, opted_in, cuda, native):
+def test_on_a_gpu_fresh_traces_hold_the_kernels_unless_xla_fuses_better(
+    monkeypatch, kind, cuda, native
+):
     devices = [tf.config.LogicalDevice(f"/device:{name}:0", name) for name in ("CPU", kind)]
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda: devices)
     monkeypatch.setitem(library.build_info, "cuda", cuda)
-    monkeypatch.setattr(gpu, "runs_kernels", lambda under_xla: True)
-    monkeypatch.setenv("TF_IMGOPS_XLA_ON_GPU", opted_in)
-    assert is_native(reflect, LARGE) == native
+    monkeypatch.setattr(gpu, "runs_kernels", lambda under_xla: bool(cuda))
+    monkeypatch.setattr(gpu, "in_use", lambda: "GPU:0" * (kind == "GPU"))
+    assert not is_native(reflect, LARGE)
+    assert is_native(lambda x: tf_imgops.im2col(x, 3), LARGE) == native

@@ -173,7 +173,9 @@ def ops_of_the_check():
     ran = []
 
     def note(op, inputs, attributes, *_, **__):
-        ran.append((op, dict(zip(attributes[::2], attributes[1::2], strict=True))))
+        ran.append(
+            (tf.compat.as_str(op), dict(zip(attributes[::2], attributes[1::2], strict=True)))
+        )
 
     op_callbacks.add_op_callback(note)
     try:

@@ -121,8 +121,10 @@ def test_structures_dtypes_and_one_image(way):
 def test_batches_span_images_and_no_tile_runs_twice(way, hides_shape):
     spy, x = Spy(hides_shape), noise(7, 4, 4, 1)
     np.testing.assert_allclose(tiled(way, spy, x, 4, batch_size=3), x, 1e-6)
-    # A batch that must show a graph the result's shape comes first.
-    assert spy.sizes == ([1, 3, 3] if hides_shape and "graph" in way else [3, 3, 1])
+    # A tile of zeros shows a graph a shape that tracing does not.
+    probes = hides_shape and "graph" in way
+    assert spy.sizes == [1] * probes + [3, 3, 1]
+    assert spy.batches[0].any() != probes
 
 
 def test_the_progress_bar(capsys):

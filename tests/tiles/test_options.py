@@ -104,7 +104,7 @@ def test_with_finish_each_tile_runs_once_and_finish_sees_a_row_of_them(way, hide
 
     x = noise(2, 40, 22, 1)
     np.testing.assert_allclose(tiled(way, spy, x, 4, 1, finish=finish), x, 1e-5)
-    assert sum(spy.sizes) == 2 * 13 * 7
+    assert sum(len(batch) for batch in spy.batches if batch.any()) == 2 * 13 * 7
     assert max(heights) <= 6
 
 
@@ -415,3 +415,35 @@ def test_scale_tells_an_enlarged_inner_tile_from_a_whole_one(way):
 def test_an_fn_that_returns_nothing(function, nothing):
     with pytest.raises(ValueError, match="fn must return a tensor"):
         function(lambda _: nothing, noise(9, 9, 2), 4)
+
+
+@each_way
+@pytest.mark.parametrize(
+    ("fill_value", "finish", "expected", "dtype"),
+    [
+        ([1, 5, 2], None, [1, 5, 2], "float32"),
+        (np.array([1, 5, 2]), "argmax", [1], "uint8"),
+        (255, "argmax", [255], "uint8"),
+        (300, "argmax", [300], "uint16"),
+        (-1, "argmax", [-1], "int8"),
+    ],
+)
+def test_a_fill_value_by_channel_or_as_a_label(way, fill_value, finish, expected, dtype):
+    x, mask = noise(1, 4, 8, 3), np.array([[[True, False]]])
+    y = tiled(way, tf.identity, x, 4, 0, mask=mask, fill_value=fill_value, finish=finish).numpy()
+    assert y.dtype == dtype
+    assert (y[:, :, 4:] == expected).all()
+    np.testing.assert_allclose(
+        y[:, :, :4], (x.argmax(-1)[..., None] if finish else x)[:, :, :4], 1e-6
+    )
+
+
+def test_a_fill_value_that_does_not_fit_and_one_that_was_stored_as_a_score():
+    with pytest.raises(ValueError, match="2 scores, but fn gives 3"):
+        tf_imgops.map_tiles(tf.identity, noise(1, 4, 8, 3), 4, fill_value=[1, 2])
+    with pytest.raises(ValueError, match="is a label"):
+        tf_imgops.map_tiles(tf.identity, noise(1, 4, 8, 3), 4, fill_value=np.nan, finish="argmax")
+    config = tf_imgops.MapTiles(keras.layers.Identity(), 4, 0, finish="argmax").get_config()
+    del config["jit_compile"]
+    layer = tf_imgops.MapTiles.from_config(config | {"made_with": "0.3.1", "fill_value": -1.5})
+    assert not np.any(layer(noise(1, 4, 8, 3), mask=np.zeros((1, 1, 1), bool)))

@@ -248,7 +248,7 @@ def test_every_option_is_saved_and_exported(tmp_path):
         "blend": np.arange(1, 25).reshape(4, 6),
         "multiple": 2,
         "finish": "argmax",
-        "fill_value": -1.5,
+        "fill_value": -2,
         "flips": [1],
         "full_batches": True,
         "with_corners": True,

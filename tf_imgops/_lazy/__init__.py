@@ -1,7 +1,6 @@
 """lazy_map_tiles: each chunk of the result is a run of `_tiling` on the pixels under its tiles.
 
 arrays.py    the arrays that people have, behind one way to read them
-tiff_store.py  lets Zarr read any slice of a TIFF
 plan.py      what is known of a call before any chunk runs
 chunking.py  the size of a chunk
 reading.py   reads the boxes that some tiles need

@@ -14,11 +14,12 @@ import dask.array
 import numpy as np
 import tensorflow as tf
 
+from tf_imgops._images.naming import Batched
 from tf_imgops._runtime import arguments
 
 # The packages whose arrays may be read by several threads at once. netCDF's crash, even on
 # different files, so all others take turns under one lock.
-_THREAD_SAFE = ("numpy", "zarr", "h5py", "tensorstore")
+_THREAD_SAFE = ("numpy", "zarr", "h5py", "tensorstore", "tf_imgops")
 _turn = threading.RLock()
 
 
@@ -40,6 +41,12 @@ def opened(name: str, x: Any) -> Any:
     return Reader(x, file) if (file := _MappedFile.under(x)) else x
 
 
+def batched(batch: Batched) -> Any:
+    """The like, for one of those with named axes."""
+    array = None if isinstance(batch.values, Reader) else batch.as_array()
+    return Reader(batch) if array is None else array
+
+
 def stored_chunks(x: Any) -> Sequence[int] | None:
     """The size of the parts that are decoded whole."""
     chunks = x.chunksize if isinstance(x, dask.array.Array) else getattr(x, "chunks", None)
@@ -53,7 +60,7 @@ class Reader:
 
     def __init__(self, values: Any, file: "_MappedFile | None" = None) -> None:
         if type(getattr(values, "store", None)).__module__.startswith("tifffile"):
-            from tf_imgops._lazy import tiff_store  # which needs Zarr
+            from tf_imgops._images import tiff_store  # which needs Zarr
 
             values = tiff_store.with_ranges(values)
         self._values, self._file = values, file

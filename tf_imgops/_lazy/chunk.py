@@ -12,23 +12,21 @@ import numpy as np
 import tensorflow as tf
 
 from tf_imgops._lazy import reading
-from tf_imgops._lazy.plan import Plan
+from tf_imgops._lazy.plan import LazyPlan
 from tf_imgops._lazy.reading import Blocks, Box, View
 from tf_imgops._lazy.shipping import Loaded, Model
-from tf_imgops._runtime import form, override
-from tf_imgops._tiling import selection
-from tf_imgops._tiling.batches import Batches, Filling
+from tf_imgops._runtime import form, gpu, override
+from tf_imgops._tiling import compiling, rows, selection
+from tf_imgops._tiling.batches import Batches
 from tf_imgops._tiling.finish import Finish
 from tf_imgops._tiling.grid import Grid
-from tf_imgops._tiling.keras_state import KerasState
-from tf_imgops._tiling.rows import RowByRow
+from tf_imgops._tiling.plan import Request
 from tf_imgops._tiling.run import Run
 from tf_imgops._tiling.source import Source
-from tf_imgops._tiling.step import Step
 
 
 def compute(
-    plan: Plan, model: Model, image: int, pixels: Sequence[range], mask: Any, *inputs: Any
+    plan: LazyPlan, model: Model, image: int, pixels: Sequence[range], mask: Any, *inputs: Any
 ) -> list[np.ndarray]:
     """Each product of the plan. The mask and the inputs are each a `Reader` or `Blocks`."""
     tiles = [plan.tiles_for(axis, span) for axis, span in enumerate(pixels)]
@@ -47,13 +45,13 @@ def compute(
     return [_cut_to(plan, index, results.pop(0), tiles, pixels) for index in range(len(results))]
 
 
-def empty(plan: Plan, pixels: Sequence[range]) -> list[np.ndarray]:
+def empty(plan: LazyPlan, pixels: Sequence[range]) -> list[np.ndarray]:
     """A chunk that no tile reaches."""
     chunks = [_filled(plan, index, pixels) for index in range(len(plan.products))]
     return [chunk if plan.view.batched else chunk[0] for chunk in chunks]
 
 
-def mask_pieces(plan: Plan, mask: Any, tiles: Sequence[range]) -> list[list[reading.Piece]]:
+def mask_pieces(plan: LazyPlan, mask: Any, tiles: Sequence[range]) -> list[list[reading.Piece]]:
     view = View(plan.view.batched, "none")
     cuts = view.spatial(mask.starts) if isinstance(mask, Blocks) else [()] * len(tiles)
     return [
@@ -62,7 +60,7 @@ def mask_pieces(plan: Plan, mask: Any, tiles: Sequence[range]) -> list[list[read
     ]
 
 
-def _chosen(plan: Plan, mask: Any, image: int, tiles: Sequence[range]) -> np.ndarray:
+def _chosen(plan: LazyPlan, mask: Any, image: int, tiles: Sequence[range]) -> np.ndarray:
     view, pieces = View(plan.view.batched, "none"), mask_pieces(plan, mask, tiles)
     under = [
         selection.entries(axis, np.array(span), int(m)) - own[0].place.start
@@ -73,7 +71,7 @@ def _chosen(plan: Plan, mask: Any, image: int, tiles: Sequence[range]) -> np.nda
     return selection.holding_true(reading.read(mask, view, image, pieces), under)
 
 
-def _cuts(plan: Plan, x: Any, axis: int, tiles: range, partial: bool) -> Sequence[int]:
+def _cuts(plan: LazyPlan, x: Any, axis: int, tiles: range, partial: bool) -> Sequence[int]:
     """Where reading is split, so that a box can be left out."""
     if isinstance(x, Blocks):
         return plan.view.spatial(x.starts)[axis]
@@ -88,7 +86,7 @@ def _cuts(plan: Plan, x: Any, axis: int, tiles: range, partial: bool) -> Sequenc
 
 
 def _run(
-    plan: Plan,
+    plan: LazyPlan,
     model: Loaded,
     image: int,
     tiles: Sequence[range],
@@ -112,24 +110,26 @@ def _run(
             plan.pieces_for(axis, span, _cuts(plan, x, axis, span, chosen is not None))
             for axis, span in enumerate(tiles)
         ]
-        values = tf.convert_to_tensor(reading.read(x, plan.view, image, pieces, is_needed))
+        values = gpu.uploaded("x", reading.read(x, plan.view, image, pieces, is_needed))
         native = form.is_native(values, tuple(values.shape))
         fronts = [span.start - own[0].place.start for span, own in zip(under, pieces, strict=True)]
         sources.append(Source(values, fronts, options, native, plan.last))
 
-    origin = [image, *(span.start for span in under)]
-    step = Step(signature.call, KerasState(None), plan.names, options, plan.last, origin)
-    step.outline, step.window = plan.outline, plan.window
-    filling = Filling.REPEATED if options.full_batches else Filling.SHORT
-    batches = Batches(selection.Selection(grid, chosen, tf.int64), options.batch_size, filling)
-    run = Run(sources, step, plan.parts, [], batches, None, options, native, plan.last)
-    if finish is None:
-        return tf.nest.flatten(run.all_at_once())
-    finisher = Finish(finish, plan.outline.structure, plan.parts, plan.last)
-    return tf.nest.flatten(RowByRow(run, finisher).result())
+    step = plan.tiles.step(signature, [image, *(span.start for span in under)])
+    kinds = [
+        (tf.as_dtype(np.dtype(x.dtype).newbyteorder("=")), plan.view.channels_of(x.shape))
+        for x in inputs
+    ]
+    traced = compiling.traced(Request(signature, options, plan.tiles.names, plan.last, kinds))
+    group = traced.take_over(step, plan.compiles) if traced else None
+    batches = Batches.chosen(
+        selection.Selection(grid, chosen, tf.int64), options, finish is not None, group
+    )
+    finisher = None if finish is None else Finish(finish, plan.tiles)
+    return tf.nest.flatten(rows.results(Run(plan.tiles, sources, step, batches, native), finisher))
 
 
-def _filled(plan: Plan, index: int, pixels: Sequence[range]) -> np.ndarray:
+def _filled(plan: LazyPlan, index: int, pixels: Sequence[range]) -> np.ndarray:
     product = plan.products[index]
     sides = [plan.parts[product.part].scaled(axis, len(span)) for axis, span in enumerate(pixels)]
     shape, pixel = product.shape(1, sides, plan.last), plan.empty_pixels[index]
@@ -138,7 +138,7 @@ def _filled(plan: Plan, index: int, pixels: Sequence[range]) -> np.ndarray:
 
 
 def _cut_to(
-    plan: Plan, index: int, result: tf.Tensor, tiles: Sequence[range], pixels: Sequence[range]
+    plan: LazyPlan, index: int, result: tf.Tensor, tiles: Sequence[range], pixels: Sequence[range]
 ) -> np.ndarray:
     product, chunk = plan.products[index], _filled(plan, index, pixels)
     part = plan.parts[product.part]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tf_imgops._lazy import arrays
-from tf_imgops._lazy.plan import Plan
+from tf_imgops._lazy.plan import LazyPlan
 from tf_imgops._runtime import arguments, sizes
 
 # A chunk grows to the first size, and on to the second while too many tiles would run twice.
@@ -15,7 +15,7 @@ _USUAL_BYTES, _MOST_BYTES = 256 << 20, 1 << 30
 _MOST_RUNS_PER_TILE = 1.5
 
 
-def checked(chunks: Any, plan: Plan) -> list[int]:
+def checked(chunks: Any, plan: LazyPlan) -> list[int]:
     sides = [axis.n for axis in plan.grid.axes]
     given = arguments.integers("chunks", chunks, low=-1)
     if len(given) not in (1, len(sides)) or 0 in given:
@@ -35,7 +35,7 @@ def checked(chunks: Any, plan: Plan) -> list[int]:
     return list(each)
 
 
-def chosen(plan: Plan, inputs: Sequence[Any]) -> list[int]:
+def chosen(plan: LazyPlan, inputs: Sequence[Any]) -> list[int]:
     """Whole strides, added to whichever axis has the fewest, and rounded to the chunks of x."""
     axes = plan.grid.axes
     most = [sizes.ceil_div(axis.n, axis.stride) for axis in axes]
@@ -57,13 +57,13 @@ def chosen(plan: Plan, inputs: Sequence[Any]) -> list[int]:
     return sides
 
 
-def _extra(plan: Plan, index: int) -> int:
+def _extra(plan: LazyPlan, index: int) -> int:
     """How many of a chunk's tiles along an axis also run for a neighbour."""
     axis, margin = plan.grid.axes[index], plan.options.margin[index]
     return sizes.ceil_div(axis.tile - margin, axis.stride) - 1 - margin // axis.stride
 
 
-def _bytes(plan: Plan, inputs: Sequence[Any], strides: Sequence[int]) -> float:
+def _bytes(plan: LazyPlan, inputs: Sequence[Any], strides: Sequence[int]) -> float:
     """The input and the result are each held twice, as an array and as a tensor."""
     sides = [
         min((n + _extra(plan, i) - 1) * axis.stride + axis.tile, axis.n)

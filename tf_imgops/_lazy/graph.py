@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import operator
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Sequence
@@ -13,17 +12,19 @@ import dask.array
 import dask.local
 import dask.threaded
 import numpy as np
-import tensorflow as tf
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 
+from tf_imgops._images import extras
+from tf_imgops._images.naming import Naming
 from tf_imgops._lazy import arrays, chunk, chunking, reading
-from tf_imgops._lazy.plan import Plan, learn
+from tf_imgops._lazy.plan import LazyPlan, learn
 from tf_imgops._lazy.reading import Blocks, Box, View
 from tf_imgops._lazy.shipping import Model
-from tf_imgops._runtime import internals, layout, override
-from tf_imgops._tiling import job
+from tf_imgops._runtime import internals, layout, model_files, override
+from tf_imgops._tiling import fit
 from tf_imgops._tiling.options import Options
+from tf_imgops._tiling.plan import each_input, named_inputs
 
 Pieces = Sequence[Sequence[reading.Piece]]  # along each axis
 # Asked for its scheduler, Dask raises under an asynchronous client. Its setting tells enough.
@@ -33,28 +34,71 @@ _IN_THIS_PROCESS = (
 )
 
 
-def map_tiles(
-    fn: Any, x: Any, mask: Any, chunks: Any, options: Options, axes: layout.Layout, name: str | None
-) -> Any:
-    job.refuse_list_of_batches(x, options, axes)
-    names, given = job.named_inputs(x)
-    inputs = [arrays.opened("x", value) for value in given]
-    mask = None if mask is None else arrays.opened("mask", mask)
-    x = inputs[0] if names is None else dict(zip(names, inputs, strict=True))
-    learning = functools.partial(learn, x, mask, options, axes, override.chosen())
-    # As the chunks will, these run outside any trace or tape of the caller's.
-    model = internals.apart(lambda: Model(fn, options.finish))
-    plan, structure = internals.apart(lambda: model.probe(learning))
-    sides = chunking.chosen(plan, inputs) if chunks is None else chunking.checked(chunks, plan)
-    if dask.config.get("scheduler", None) not in _IN_THIS_PROCESS:
-        readers = [value for value in (*inputs, mask) if isinstance(value, arrays.Reader)]
-        internals.apart(lambda: pickle.dumps([model, readers]))  # what cannot travel says so now
-    graph = _Graph(plan, f"{name or 'map_tiles'}-{uuid.uuid4().hex}", model, inputs, mask)
-    return tf.nest.pack_sequence_as(structure, graph.arrays(sides))
+class Call:
+    """`x` may hold files that are open. `axes` and `tile_size` are as the caller gave them."""
+
+    def __init__(
+        self,
+        fn: Any,
+        x: Any,
+        mask: Any,
+        options: Options,
+        where: layout.Layout,
+        *,
+        axes: Any,
+        tile_size: Any,
+        chunks: Any,
+        name: str | None,
+    ) -> None:
+        fit.refuse_list_of_batches(x, options, where)
+        first = named_inputs(x)[1][0]
+        x = each_input(lambda value: arrays.opened("x", value), x)
+        mask = None if mask is None else arrays.opened("mask", mask)
+        # As the chunks will, the model runs outside any trace or tape of the caller's.
+        model = self.model = internals.apart(lambda: Model(model_files.read(fn), options.finish))
+        first = first if extras.is_file(first) else named_inputs(x)[1][0]
+        naming = self.naming = Naming.of(axes, first, model.stated_input, tile_size, where.last)
+        if naming:
+            x, where = (
+                each_input(lambda value: arrays.batched(naming.as_batch(value)), x),
+                naming.layout,
+            )
+            mask = None if mask is None else arrays.batched(naming.as_batch(mask, is_mask=True))
+        learning = functools.partial(learn, x, mask, options, where, override.chosen())
+        self.plan, self.structure = internals.apart(lambda: model.probe(learning))
+        inputs = named_inputs(x)[1]
+        sides = (
+            chunking.chosen(self.plan, inputs)
+            if chunks is None
+            else chunking.checked(chunks, self.plan)
+        )
+        if dask.config.get("scheduler", None) not in _IN_THIS_PROCESS:
+            readers = [value for value in (*inputs, mask) if isinstance(value, arrays.Reader)]
+            internals.apart(
+                lambda: pickle.dumps([model, readers])
+            )  # what cannot travel says so now
+        graph = _Graph(self.plan, f"{name or 'map_tiles'}-{uuid.uuid4().hex}", model, inputs, mask)
+        self.results = graph.arrays(sides, naming)
+
+    @property
+    def spatial_letters(self) -> str:
+        return self.naming.spatial if self.naming else "zyx"[-len(self.plan.grid.axes) :]
+
+    @property
+    def letters(self) -> str:
+        """Of the first result."""
+        product = self.plan.products[0]
+        if self.naming:
+            return self.naming.of_result(product.channels is not None)
+        return "".join(product.shape("n", self.spatial_letters, self.plan.last, "c"))[
+            not self.plan.view.batched :
+        ]
 
 
 class _Graph:
-    def __init__(self, plan: Plan, name: str, model: Model, inputs: list[Any], mask: Any) -> None:
+    def __init__(
+        self, plan: LazyPlan, name: str, model: Model, inputs: list[Any], mask: Any
+    ) -> None:
         self._plan, self._name = plan, name
         self._tasks: dict[Any, Any] = {}
         self._dask_arrays: list[Any] = []
@@ -80,7 +124,7 @@ class _Graph:
         blocks = Blocks(x.shape, x.dtype, starts, {})
         return _DaskInput(x.name, blocks, self._item(kind, blocks), view)
 
-    def arrays(self, sides: Sequence[int]) -> list[Any]:
+    def arrays(self, sides: Sequence[int], naming: Naming | None) -> list[Any]:
         plan, grid = self._plan, self._plan.grid
         spans = [
             [range(start, min(start + side, axis.n)) for start in range(0, axis.n, side)]
@@ -92,23 +136,36 @@ class _Graph:
             key = (self._name, image, *place)
             self._tasks[key] = Task(key, *self._call(image, pixels))
         chunks = HighLevelGraph.from_collections(self._name, self._tasks, self._dask_arrays)
-        return [self._array(i, chunks, spans, indices) for i in range(len(plan.products))]
+        return [self._array(i, chunks, spans, indices, naming) for i in range(len(plan.products))]
 
     def _array(
-        self, index: int, chunks: Any, spans: Sequence[Sequence[range]], indices: Any
+        self,
+        index: int,
+        chunks: Any,
+        spans: Sequence[Sequence[range]],
+        indices: Any,
+        naming: Naming | None,
     ) -> Any:
         plan, name = self._plan, f"result{index}-{self._name}"
         product, unbatched = plan.products[index], not plan.view.batched
-        tasks = {}
+        tasks, stack = {}, list(naming.stack.values()) if naming else []
         for image, *place in indices:
-            key = (name, *product.shape(image, place, plan.last, 0)[unbatched:])
-            tasks[key] = Task(key, operator.getitem, TaskRef((self._name, image, *place)), index)
+            own = product.shape(image, place, plan.last, 0)[unbatched:]
+            if naming:
+                own = naming.in_result_order(
+                    [int(i) for i in np.unravel_index(image, stack or 1)][: len(stack)], own[1:]
+                )
+            tasks[(name, *own)] = Task(
+                (name, *own), _product, TaskRef((self._name, image, *place)), index, naming
+            )
         sides = [
             tuple(plan.parts[product.part].scaled(axis, len(span)) for span in along)
             for axis, along in enumerate(spans)
         ]
         images = (1,) * plan.grid.images or (0,)
         sizes = product.shape(images, sides, plan.last, (product.channels,))[unbatched:]
+        if naming:
+            sizes = naming.in_result_order([(1,) * n or (0,) for n in stack], sizes[1:])
         dtype = plan.empty_pixels[index].dtype
         if not tasks:
             return dask.array.zeros(tuple(map(sum, sizes)), dtype=dtype)
@@ -150,6 +207,10 @@ class _Graph:
         return bool(
             mask[self._mask_view.ordered(image, [slice(s.start, s.stop) for s in under])].any()
         )
+
+
+def _product(chunk: list[np.ndarray], index: int, naming: Naming | None) -> np.ndarray:
+    return naming.restored(chunk[index]) if naming else chunk[index]
 
 
 def _numbers(

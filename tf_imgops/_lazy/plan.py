@@ -1,4 +1,4 @@
-"""What is known of a call before any chunk runs. It holds no tensor, model or image."""
+"""The plan of a lazy call, and what it means for a chunk. It holds no tensor, model or image."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -9,31 +9,30 @@ import tensorflow as tf
 
 from tf_imgops._lazy.reading import Piece, View, pieces
 from tf_imgops._lazy.shipping import Loaded
-from tf_imgops._runtime import arguments, layout, sizes
-from tf_imgops._tiling import canvas, fit, job, selection
+from tf_imgops._runtime import layout, sizes
+from tf_imgops._tiling import canvas, compiling
 from tf_imgops._tiling.finish import Finish, Product
-from tf_imgops._tiling.grid import Grid
-from tf_imgops._tiling.keras_state import KerasState
 from tf_imgops._tiling.options import Options
-from tf_imgops._tiling.step import Outline, Part, Step, Window
+from tf_imgops._tiling.plan import Plan, Request, named_inputs
+from tf_imgops._tiling.step import Part
 
 
 @dataclasses.dataclass
-class Plan:
-    options: Options  # its `finish` only says whether there is one
-    names: list[Any] | None
+class LazyPlan:
+    tiles: Plan  # its `finish` only says whether there is one, and whether it is "argmax"
     view: View
-    grid: Grid
-    outline: Outline
-    parts: list[Part]
-    window: Window | None
     products: list[Product]  # what the caller gets
     empty_pixels: list[np.ndarray]  # each product where no tile runs
     form: str
+    compiles: bool
 
-    @property
-    def last(self) -> bool:
-        return self.view.channels == "last"
+    def __post_init__(self) -> None:
+        self.options, self.grid, self.parts, self.last = (
+            self.tiles.options,
+            self.tiles.grid,
+            self.tiles.parts,
+            self.tiles.last,
+        )
 
     def margin(self, axis: int, part: Part) -> int:
         """In pixels of x, once it is rounded up to those of the part."""
@@ -64,63 +63,35 @@ class Plan:
 
 def learn(
     x: Any, mask: Any, options: Options, axes: layout.Layout, form: str, model: Loaded
-) -> tuple[Plan, Any]:
+) -> tuple[LazyPlan, Any]:
     """Runs the model on one batch of zeros. Also gives the structure of the caller's result."""
-    (names, inputs), (signature, finish) = job.named_inputs(x), model
-    shapes = [tuple(map(int, value.shape)) for value in inputs]
-    options = fit.options_for(options, signature, axes, shapes[0], names is None)
-    view = View(not axes.is_one_image(len(shapes[0])), "last" if axes.last else "first")
-    sizes.raise_certain(job.input_faults(shapes, axes))
-    rank, images = len(options.margin), shapes[0][0] if view.batched else 1
-    if mask is not None:
-        shape, is_bool = tuple(map(int, mask.shape)), np.dtype(mask.dtype) == bool
-        sizes.raise_certain(selection.mask_faults(shape, is_bool, [images] * view.batched, rank))
-
-    def new_step(options: Options) -> Step:
-        return Step(signature.call, KerasState(None), names, options, axes.last)
-
-    kinds = [
-        (np.dtype(value.dtype).newbyteorder("="), view.channels_of(shape))
-        for value, shape in zip(inputs, shapes, strict=True)
-    ]
-    fit.try_if_suspect(new_step(options), signature, options, axes, shapes[0], kinds)
-    count, batch = options.batch_size if options.full_batches else 1, view._replace(batched=True)
-    tiles = [
-        arguments.tensor("x", np.zeros(batch.ordered(count, options.tile_size or (), n), dtype))
-        for dtype, n in kinds
-    ]
-    step = new_step(options)
-    parts, faults = step.parts(step(tiles, np.zeros((count, 1 + rank), np.int64)), tf.int64)
-    sizes.raise_certain(faults)
-    spacings, faults = job.spacings_for(options, parts)
-    sizes.raise_certain(faults)
-
-    structure, products = (
-        step.outline.structure,
-        [Product(i, p.dtype, p.channels) for i, p in enumerate(parts)],
+    (signature, finish), shape = model, tuple(map(int, named_inputs(x)[1][0].shape))
+    request, _ = Request.checked(signature, x, mask, options, axes)
+    view, step = (
+        View(not axes.is_one_image(len(shape)), "last" if axes.last else "first"),
+        request.step(),
     )
-    empty = []
-    for product, part in zip(products, parts, strict=True):
-        sides = [part.scaled(axis, 2 * spacing.multiple) for axis, spacing in enumerate(spacings)]
-        empty.append(tf.fill(product.shape(1, sides, axes.last), canvas.fill_value(options, part)))
+    request.probe(step)
+    plan = request.plan(
+        step.outline, step.outline.shapes, shape[0] if view.batched else 1, view.spatial(shape)
+    )
+    traced = compiling.traced(request)
+    compiles = traced is not None and traced.compiles(plan.grid.count, counts_earlier_calls=False)
+
+    structure, empty = plan.outline.structure, []
+    products = [Product(i, part.dtype, part.channels) for i, part in enumerate(plan.parts)]
+    for product, part in zip(products, plan.parts, strict=True):
+        sides = [part.scaled(i, 2 * axis.spacing.multiple) for i, axis in enumerate(plan.grid.axes)]
+        scores = canvas.fill_value(options, part, axes.last)
+        empty.append(tf.constant(np.broadcast_to(scores, product.shape(1, sides, axes.last))))
     if finish is not None:
-        finisher = Finish(finish, step.outline.structure, parts, axes.last)
-        finisher.require_pixel_by_pixel()
+        finisher = Finish.checked(finish, plan)
         structure, products, empty = finisher.structure, finisher.products, finisher(empty)
-    corner, grid = [slice(1)] * rank, Grid(images, view.spatial(shapes[0]), spacings)
-    plan = Plan(
-        options._replace(finish=None if finish is None else "shipped"),
-        names,
-        view,
-        grid,
-        step.outline,
-        parts,
-        fit.window(signature, new_step, options, grid, parts, kinds),
-        products,
-        [
-            y.numpy()[tuple(product.shape(slice(1), corner, axes.last, slice(None)))]
-            for y, product in zip(empty, products, strict=True)
-        ],
-        form,
-    )
-    return plan, structure
+    corner = [slice(1)] * len(plan.grid.axes)
+    pixels = [
+        y.numpy()[tuple(product.shape(slice(1), corner, axes.last, slice(None)))]
+        for y, product in zip(empty, products, strict=True)
+    ]
+    if callable(finish):
+        plan = plan._replace(options=plan.options._replace(finish="shipped"))
+    return LazyPlan(plan, view, products, pixels, form, compiles), structure

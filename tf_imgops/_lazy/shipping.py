@@ -1,19 +1,13 @@
 """The model as one item of a Dask graph, which travels once and keeps the weights of the call."""
 
-import os
 import pickle
-import tempfile
 import threading
 import uuid
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
-
-import keras
-import tensorflow as tf
+from typing import Any, TypeVar
 
 from tf_imgops._lazy import weights
-from tf_imgops._runtime import internals
+from tf_imgops._runtime import internals, model_files
 from tf_imgops._tiling import signature
 from tf_imgops._tiling.options import require_callable
 
@@ -25,50 +19,23 @@ _copies: dict[str, Loaded] = {}
 _MOST_COPIES = 2
 
 
-class _SavedModel(NamedTuple):
-    """What is loaded from one cannot be pickled, so its files travel."""
-
-    files: dict[str, bytes]
-
-    @classmethod
-    def read(cls, folder: Path) -> "_SavedModel":
-        patterns = "saved_model.*", "variables/variables.*", "assets/*"
-        paths = [path for pattern in patterns for path in folder.glob(pattern) if path.is_file()]
-        return cls({str(path.relative_to(folder)): path.read_bytes() for path in paths})
-
-    def endpoint(self) -> Callable[..., Any]:
-        folder = tempfile.TemporaryDirectory()
-        for name, data in self.files.items():
-            Path(folder.name, name).parent.mkdir(exist_ok=True)
-            Path(folder.name, name).write_bytes(data)
-        loaded = tf.saved_model.load(folder.name)
-        # The first is what Keras exports.
-        function = getattr(loaded, "serve", None) or loaded.signatures.get("serving_default")
-        if function is None:
-            raise ValueError(
-                "the model has no function `serve`, and no signature 'serving_default'"
-            )
-        function.owners = loaded, folder  # of its variables and its assets
-        return function
-
-
 class Model:
     """`fn` and `finish`. A process that only passes them on never unpickles them."""
 
     def __init__(self, fn: Any, finish: Any) -> None:
-        fn = _read(Path(fn).expanduser()) if isinstance(fn, str | os.PathLike) else fn
-        self._given, self._pickled, self._token = (fn, finish), b"", uuid.uuid4().hex
+        self.given, self._pickled, self._token = (fn, finish), b"", uuid.uuid4().hex
         self._own: Loaded | None = _load(fn, finish)
         self._copy: Loaded | None = None
+        self.stated_input = self._own[0].shape
 
     def probe(self, task: Callable[[Loaded], T]) -> T:
         """Runs the first task, which may build the model, and notes its weights."""
         own = self._own
         assert own
-        before = weights.Weights(weights.variables_of(self._given))
+        before = weights.Weights(weights.variables_of(self.given))
         result, read = internals.with_variables_read(lambda: task(own))
         # What the model changes by itself, such as a counter, is no weight.
-        volatile, found = before.changed(), [*weights.variables_of(self._given), *read]
+        volatile, found = before.changed(), [*weights.variables_of(self.given), *read]
         self._weights = weights.Weights(v for v in found if id(v) not in volatile)
         return result
 
@@ -97,7 +64,7 @@ class Model:
     def _bytes(self, problem: str) -> bytes:
         with _lock:
             try:
-                self._pickled = self._pickled or self._weights.pickled(self._given)
+                self._pickled = self._pickled or self._weights.pickled(self.given)
             except Exception as error:
                 raise TypeError(
                     f"{problem}: {error}. Save the model, and pass the path of its .keras file or "
@@ -110,15 +77,7 @@ class Model:
         return {"_pickled": data, "_token": self._token, "_own": None, "_copy": None}
 
 
-def _read(path: Path) -> Any:
-    if not path.exists():
-        raise FileNotFoundError(f"there is no model at {path}")
-    if path.is_dir() and tf.saved_model.contains_saved_model(str(path)):
-        return _SavedModel.read(path)
-    return keras.saving.load_model(path, compile=False)
-
-
 def _load(fn: Any, finish: Any) -> Loaded:
-    fn = fn.endpoint() if isinstance(fn, _SavedModel) else fn
+    fn = model_files.callable_of(fn)
     require_callable(fn)
     return signature.of(fn), finish

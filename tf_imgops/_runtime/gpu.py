@@ -1,12 +1,16 @@
 """Says whether the native ops may run on the GPU that a call is about to use."""
 
+import concurrent.futures
 import functools
 import threading
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tf_imgops._runtime import arguments, internals, library, self_check
 
+_PIECE_BYTES = 8 << 20
 _lock = threading.Lock()
 # By device, and by whether XLA runs the kernels.
 _verdicts: dict[tuple[str, bool], bool] = {}
@@ -33,6 +37,33 @@ def in_use() -> str:
     index = spec.device_index or 0
     # A GPU that this machine lacks is another task's, or is replaced by soft placement.
     return f"GPU:{index if index < _count() else 0}" if spec.device_type in (None, "GPU") else ""
+
+
+def uploaded(name: str, value: Any) -> tf.Tensor:
+    """As a tensor on the GPU in use, if any, so that many eager ops do not each copy it there."""
+    device = in_use() if tf.executing_eagerly() else ""
+    if not device:
+        return arguments.tensor(name, value)
+    if (
+        type(value) is not np.ndarray
+        or value.nbytes < 2 * _PIECE_BYTES
+        or not value.flags.c_contiguous
+    ):
+        return tf.identity(arguments.tensor(name, value))
+
+    # Each piece first goes to pinned memory, which one core does far slower than the bus.
+    def upload(piece: np.ndarray) -> tf.Tensor:
+        with tf.device(device):
+            return tf.identity(arguments.tensor(name, piece))
+
+    # TensorFlow takes an aligned array as it is, and copies any other.
+    flat, first = value.reshape(-1), -value.ctypes.data % 64 // value.itemsize
+    pieces = np.split(
+        flat,
+        range(first + _PIECE_BYTES // value.itemsize, flat.size, _PIECE_BYTES // value.itemsize),
+    )
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        return tf.reshape(tf.concat(list(pool.map(upload, pieces)), 0), value.shape)
 
 
 def has_tensor_cores() -> bool:

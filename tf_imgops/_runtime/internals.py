@@ -147,6 +147,18 @@ def may_be_differentiated(x: tf.Tensor) -> bool:
     return not tf.executing_eagerly() or record.should_record_backprop([x])
 
 
+def is_recording() -> bool:
+    """Whether any tape or forward accumulator is open."""
+    return bool(record.could_possibly_record())
+
+
+def writes_variables(function: Any) -> bool:
+    """For a concrete function, and those that it calls."""
+    graph = function.graph.as_graph_def()
+    nodes = [*graph.node, *(node for own in graph.library.function for node in own.node_def)]
+    return any(node.op.startswith(("Assign", "ResourceScatter", "RngRead")) for node in nodes)
+
+
 def with_variables_read(function: Callable[[], T]) -> tuple[T, list[tf.Variable]]:
     """Its result, and the trainable variables that it read. A tape would also record its ops."""
     with record.VariableWatcher() as watcher:
@@ -183,6 +195,35 @@ def fold_integers() -> None:
 def keras_call() -> Any:
     """The state that the layers of one outermost call share, such as `training`, or None."""
     return global_state.get_global_attribute("current_call_ctx")
+
+
+@contextlib.contextmanager
+def outside_keras_call() -> Iterator[None]:
+    """Layers then get no `training` from their caller, and the variables' own values."""
+    names = "current_call_ctx", "stateless_scope"
+    before = {name: global_state.get_global_attribute(name) for name in names}
+    try:
+        for name in names:
+            global_state.set_global_attribute(name, None)
+        yield
+    finally:
+        for name, value in before.items():
+            global_state.set_global_attribute(name, value)
+
+
+def settings_of(layer: keras.layers.Layer) -> list[Any]:
+    """Its attributes, but for those in which Keras notes each call."""
+    notes = (
+        "_losses",
+        "_loss_ids",
+        "_called",
+        "_inbound_nodes",
+        "_outbound_nodes",
+        "_parent_path",
+        "_path",
+        "_tracker",
+    )
+    return [value for name, value in vars(layer).items() if name not in notes]
 
 
 def stateless_scope() -> Any:

@@ -1,17 +1,15 @@
 """Loads the op library, and the one that lets XLA compile its ops."""
 
 import ctypes
-import sys
 import warnings
 from typing import Any
 
 import tensorflow as tf
 
+from tf_imgops import _command_line
 from tf_imgops._build import location, settings
 
 REBUILD = "python -m tf_imgops build"
-# Python imports the package before it runs that command, which must work whatever is amiss.
-_REBUILDING = sys.argv[:2] == ["-m", "build"] and "tf_imgops" in sys.orig_argv
 
 
 def _load() -> tuple[Any, str]:
@@ -43,7 +41,7 @@ def _load_for_xla() -> str:
 
 folder, build_info = location.find(tf.__version__)
 ops: Any
-ops, problem = (None, "") if _REBUILDING else _load()
+ops, problem = (None, "") if _command_line.REBUILDS else _load()
 xla_problem = _load_for_xla() if ops else "no op library"
 if problem:
     problem += f". To build it for this TensorFlow, run: {REBUILD}"

@@ -29,6 +29,12 @@ def upgraded(function: str, given: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
+def upgraded_tiles(config: dict[str, Any]) -> dict[str, Any]:
+    """The key "jit_compile" came with 0.4.0. Before, a fill_value under "argmax" gave label 0."""
+    was_a_score = "jit_compile" not in config and config.get("finish") == "argmax"
+    return config | {"fill_value": 0} if was_a_score else config
+
+
 def _folds_images(given: dict[str, Any]) -> bool:
     def count(value: Any) -> int:
         if isinstance(value, list | tuple):

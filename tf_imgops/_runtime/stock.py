@@ -74,6 +74,13 @@ def gather(x: tf.Tensor, axis: int, indices: Any) -> tf.Tensor:
     return tf.reshape(y, [*sizes.of_tensor(indices), *rest])
 
 
+def keeping_its_batch(x: tf.Tensor) -> tf.Tensor:
+    """Under XLA a batch may depend on data, and the gradient of a gather over it forgets its size."""
+    if x.shape[0] is not None or not x.dtype.is_floating or not internals.tracing_for_xla():
+        return x
+    return tf.where(tf.fill(tf.shape(x), True), x, tf.zeros([], x.dtype))
+
+
 def movable(x: tf.Tensor) -> tf.Tensor:
     """LiteRT and ONNX Runtime have few kernels for narrow integers."""
     narrow = x.dtype.is_integer and x.dtype.size < 4

@@ -46,7 +46,9 @@ def store_argument(name: str, value: Any, depth: int = 0) -> Any:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, tf.Tensor | np.ndarray | np.generic | complex):
-        array = np.asarray(arguments.unmasked(name, value))
+        array = np.asarray(
+            value.numpy() if isinstance(value, tf.Tensor) else arguments.unmasked(name, value)
+        )
         parts = [array.real, array.imag] if array.dtype.kind == "c" else [array]
         stored = {"dtype": array.dtype.name, "parts": [store(part) for part in parts]}
         return stored | {"tensor": isinstance(value, tf.Tensor)}

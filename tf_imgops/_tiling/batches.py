@@ -1,5 +1,6 @@
 """Splits a range of tiles into batches, and loops over them, eagerly or in a graph."""
 
+import dataclasses
 import enum
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,7 +10,9 @@ import tensorflow as tf
 
 from tf_imgops._runtime import converters, internals, sizes
 from tf_imgops._runtime.sizes import Size
+from tf_imgops._tiling.bands import Bands
 from tf_imgops._tiling.keras_state import set_stateless_values, stateless_values
+from tf_imgops._tiling.options import Options
 from tf_imgops._tiling.selection import Selection, only
 
 State = TypeVar("State")
@@ -17,6 +20,7 @@ State = TypeVar("State")
 Body = Callable[[State, Any, Any], State]
 # An eager call finds corners for about so many tiles at a time.
 _BLOCK = 4096
+_GROUPS_PER_BAND = 4
 _NEEDS_FULL_BATCHES = "for_XLA_trace_map_tiles_with_jit_compile_or_give_it_full_batches"
 _NEEDS_KNOWN_BATCH = "under_XLA_the_shape_of_x_must_not_depend_on_data_so_give_map_tiles_a_mask"
 
@@ -25,7 +29,6 @@ class Filling(enum.Enum):
     """What becomes of the last batch. XLA needs one size for all the batches of a loop."""
 
     APART = "it follows the loop, so the number of tiles must not depend on data"
-    FIRST = "likewise, but it comes before the loop"
     SHORT = "it is smaller, in the loop"
     REPEATED = "its last tile fills it, and the copies are added nowhere"
 
@@ -75,17 +78,42 @@ def nestable(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+@dataclasses.dataclass
 class Batches:
-    def __init__(self, tiles: Selection, size: int, filling: Filling) -> None:
-        self.tiles, self.size, self.filling = tiles, size, filling
-        self._repeats_to = size if filling is Filling.REPEATED else None
+    """How the tiles are taken in turn. It is chosen once for a run."""
 
-    def first(self, end: Size) -> tuple[Size, Any, Any]:
-        """How many of the tiles before `end` may run ahead of the others, and their corners."""
-        count = sizes.minimum(end, self.size)
-        if self.filling is Filling.FIRST:
-            count = sizes.minimum(end, (end - 1) % self.size + 1)
-        return count, *self.corners(0, count, self._repeats_to)
+    tiles: Selection
+    size: int
+    filling: Filling
+    bands: Bands | None  # if the run goes a few rows of tiles at a time
+
+    @classmethod
+    def chosen(
+        cls, tiles: Selection, options: Options, by_rows: bool, group: int | None = None
+    ) -> "Batches":
+        """`group` is how many tiles a compiled model takes."""
+        size, full = group or options.batch_size, options.full_batches or group is not None
+        # A band's last group is filled, which matters less among several.
+        bands = Bands(tiles.grid, size * _GROUPS_PER_BAND if group else size) if by_rows else None
+        most = bands.most_tiles if bands else tiles.grid.count
+        if not full and sizes.is_static(most):
+            size = sizes.clip(most, 1, size)
+        uneven = tiles.is_partial or by_rows
+        if full or (uneven and internals.tracing_for_xla()):
+            return cls(tiles, size, Filling.REPEATED, bands)
+        return cls(tiles, size, Filling.SHORT if uneven else Filling.APART, bands)
+
+    @property
+    def _repeats_to(self) -> int | None:
+        return self.size if self.filling is Filling.REPEATED else None
+
+    def first(self) -> Any:
+        """The corners of the first batch of an eager run."""
+        end = self.tiles.count
+        if self.bands:
+            band = self.bands.of_tile(int(self.tiles.numbers(0)))
+            end = self.tiles.before(min(self.bands.first_tile(band + 1), self.tiles.grid.count))
+        return self.corners(0, min(end, self.size), self._repeats_to)[0]
 
     def corners(self, begin: Size, end: Size, filled: Size | None = None) -> tuple[Any, Any]:
         """Of the batch that begins here, to cut at and to add at. It has at least one tile, or

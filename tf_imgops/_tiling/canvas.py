@@ -38,9 +38,9 @@ class Canvas:
         self.sides = [part.scaled(axis, n) for axis, n in enumerate(sides)]
         self._margins = [part.scaled(axis, n) for axis, n in enumerate(options.margin)]
         self._weights = _weights(options, part.size, self._dtype.real_dtype)
-        self._fill = fill_value(options, part)
+        self._fill = fill_value(options, part, last)
         # A kernel can find the cover from the corners, once every tile is in.
-        keeps_cover = not native or options.finish is not None or options.fill_value != 0
+        keeps_cover = not native or options.finish is not None or self._fill.any()
         self._sheets = [
             blend.sheet(native, images, self.sides, channels, last)
             for channels in [part.channels, 1][: 1 + keeps_cover]
@@ -95,7 +95,7 @@ class Canvas:
         cover = tf.stop_gradient(cover)
         covered = cover > 0
         y = tf.cast(total / tf.cast(tf.where(covered, cover, 1), total.dtype), self.part.dtype)
-        return tf.where(covered, y, self._fill) if self._fill != 0 else y
+        return tf.where(covered, y, self._fill) if self._fill.any() else y
 
     def _make_ones(self, count: Size) -> tf.Tensor:
         shape = [sizes.cast(n, tf.int32) for n in self._sheets[1].shape(count, self.part.size)]
@@ -108,8 +108,18 @@ class Canvas:
         return corners // vector_like(corners, down) * vector_like(corners, up)
 
 
-def fill_value(options: Options, part: Part) -> np.ndarray:
-    return np.asarray(arguments.fill_value("fill_value", options.fill_value, part.dtype))
+def fill_value(options: Options, part: Part, last: bool) -> np.ndarray:
+    """The scores of a pixel that no tile reaches. They broadcast against a batch."""
+    given = -np.inf if options.label else options.fill_value
+    if not isinstance(given, tuple):
+        return np.asarray(arguments.fill_value("fill_value", given, part.dtype))
+    if sizes.known([part.channels])[0] != len(given):
+        raise ValueError(
+            f"fill_value has {len(given)} scores, but fn gives {sizes.known([part.channels])[0]} "
+            "channels; pass one score, or one per channel"
+        )
+    scores = np.array([arguments.fill_value("fill_value", n, part.dtype) for n in given])
+    return scores if last else scores.reshape(-1, *[1] * len(part.size))
 
 
 def _weights(options: Options, size: Sequence[Size], dtype: tf.DType) -> tf.Tensor:

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tf_imgops._runtime import arguments, internals, sizes
 from tf_imgops._runtime.sizes import Size
+from tf_imgops._tiling.plan import Plan
 from tf_imgops._tiling.step import Part
 
 # Sides that differ from each other show a change of any.
@@ -36,18 +37,11 @@ class Product(NamedTuple):
 class Finish:
     """Tries the function on a few pixels at once, so that a mistake shows before the work."""
 
-    def __init__(
-        self,
-        function: str | Callable[[Any], Any],
-        structure: Any,
-        parts: Sequence[Part],
-        last: bool,
-    ) -> None:
-        self._function = (
-            functools.partial(argmax, last=last) if isinstance(function, str) else function
-        )
+    def __init__(self, function: str | Callable[[Any], Any], plan: Plan) -> None:
+        structure, parts, last = plan.outline.structure, plan.parts, plan.last
+        labels = functools.partial(argmax, last=last, label=int(plan.options.label))
+        self._function = labels if isinstance(function, str) else function
         self._given, self._parts, self._last = structure, parts, last
-        self._is_ours = isinstance(function, str)
         self._sides = [
             [sizes.cast(n, tf.int32) for n in _sample_sides(part, parts)] for part in parts
         ]
@@ -90,16 +84,21 @@ class Finish:
                 )
         return results
 
-    def require_pixel_by_pixel(self) -> None:
+    @classmethod
+    def checked(cls, function: str | Callable[[Any], Any], plan: Plan) -> "Finish":
         """Finishes a small region at once, and two opposite corners of it each by itself."""
-        if self._is_ours or not all(sizes.is_static(*p.up, *p.down) for p in self._parts):
-            return
-        if not (self._agrees() if tf.executing_eagerly() else internals.apart(self._agrees)):
+        finish = cls(function, plan)
+        if isinstance(function, str) or not all(
+            sizes.is_static(*p.up, *p.down) for p in plan.parts
+        ):
+            return finish
+        if not (finish._agrees() if tf.executing_eagerly() else internals.apart(finish._agrees)):
             raise ValueError(
                 "finish must work pixel by pixel, since it gets the result in parts, but a part "
                 "gave other values by itself than within a larger one. Apply it to the result of "
                 "map_tiles instead."
             )
+        return finish
 
     def _agrees(self) -> bool:
         rng, scores = np.random.default_rng(0), []
@@ -169,11 +168,14 @@ def _tensors(result: Any) -> list[tf.Tensor]:
     return tensors
 
 
-def argmax(scores: Any, last: bool) -> Any:
-    return tf.nest.map_structure(lambda y: _labels(y, y.shape.rank - 1 if last else 1), scores)
+def argmax(scores: Any, last: bool, label: int = 0) -> Any:
+    """`label` is for pixels whose scores are all minus infinity."""
+    return tf.nest.map_structure(
+        lambda y: _labels(y, y.shape.rank - 1 if last else 1, label), scores
+    )
 
 
-def _labels(y: tf.Tensor, axis: int) -> tf.Tensor:
+def _labels(y: tf.Tensor, axis: int, label: int) -> tf.Tensor:
     classes = y.shape[axis]
     if classes is None:
         raise ValueError(
@@ -185,5 +187,8 @@ def _labels(y: tf.Tensor, axis: int) -> tf.Tensor:
             f"finish='argmax' needs two channels or more, but fn gives {classes}. For one, pass a "
             "threshold, such as finish=lambda y: y > 0.5"
         )
-    dtype = next(t for t in (tf.uint8, tf.uint16, tf.uint32) if classes - 1 <= t.max)
-    return tf.expand_dims(tf.cast(tf.argmax(y, axis, tf.int32), dtype), axis)
+    kinds = (tf.int8, tf.int16, tf.int32) if label < 0 else (tf.uint8, tf.uint16, tf.uint32)
+    dtype = next(t for t in kinds if t.min <= label and max(classes - 1, label) <= t.max)
+    labels = tf.argmax(y, axis, tf.int32)
+    labels = tf.where(tf.reduce_all(y == -np.inf, axis), label, labels) if label else labels
+    return tf.expand_dims(tf.cast(labels, dtype), axis)

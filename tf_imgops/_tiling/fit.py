@@ -1,21 +1,14 @@
 """Whether x fits the model and the tiles, told before anything large is allocated."""
 
-import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
-
-import tensorflow as tf
 
 from tf_imgops._runtime import layout, sizes
 from tf_imgops._runtime.arguments import Shape
-from tf_imgops._tiling.grid import Grid
 from tf_imgops._tiling.options import Options
 from tf_imgops._tiling.signature import Signature
-from tf_imgops._tiling.step import Part, Step, Window
 
-# The dtype and the channels of each input.
-Inputs = Sequence[tuple[Any, int | None]]
 # A batch of so many values that is mostly padding is traced before it is cut.
 _SUSPECT_VALUES = 1 << 26
 
@@ -25,7 +18,7 @@ def options_for(
 ) -> Options:
     """`image` is the shape of the first input, which may be `alone`."""
     spatial = axes.spatial_axes("x", image)
-    channels = _stated_channels(model.shape, axes, image, alone)
+    channels = stated_channels(model.shape, axes, image, alone)
     options = options.for_image(axes, image, model.shape)
     if axes.assumed and channels is None:
         other = axes._replace(last=not axes.last)
@@ -39,7 +32,7 @@ def options_for(
     return options._replace(batch_size=model.batch, full_batches=True) if model.batch else options
 
 
-def _stated_channels(
+def stated_channels(
     stated: Shape | None, axes: layout.Layout, image: Shape, alone: bool
 ) -> int | None:
     """Those that the model takes, once they and its rank are found to be x's."""
@@ -55,7 +48,7 @@ def _stated_channels(
         raise ValueError(
             f"the model takes {list(stated)}, but x of shape {list(image)}, read as {axes.name!r}, "
             f"gives tiles of rank {len(tiles)} with {tiles[axis]} channels. Check data_format, "
-            "and merge any axes of separate images into the batch."
+            "and merge any axes of separate images into the batch, or name them with axes."
         )
     return stated[axis]
 
@@ -66,63 +59,38 @@ def _filled(options: Options, image: Shape, spatial: range) -> float:
     return math.prod(1 if n is None else min(n / tile, 1) for n, tile in pairs)
 
 
-def try_if_suspect(
-    step: Step,
-    model: Signature,
-    options: Options,
-    axes: layout.Layout,
-    image: Shape,
-    inputs: Inputs,
-) -> None:
-    """A Keras layer that states no input still names one that it refuses, when it is traced."""
-    size = options.tile_size or ()
-    values = options.batch_size * math.prod(size) * sum(n or 1 for _, n in inputs)
-    padded = _filled(options, image, axes.spatial_axes("x", image)) < 0.5
-    if model.traces and padded and values > _SUSPECT_VALUES:
-        with contextlib.suppress(
-            TypeError, AttributeError, NotImplementedError
-        ):  # it runs only eagerly
-            step.trial(inputs, options.batch_size, size)
+def is_suspect(
+    options: Options, axes: layout.Layout, image: Shape, inputs: Sequence[tuple[Any, int | None]]
+) -> bool:
+    """Whether a batch would be large, and mostly padding."""
+    values = (
+        options.batch_size * math.prod(options.tile_size or ()) * sum(n or 1 for _, n in inputs)
+    )
+    return values > _SUSPECT_VALUES and _filled(options, image, axes.spatial_axes("x", image)) < 0.5
 
 
-def window(
-    model: Signature,
-    new_step: Callable[[Options], Step],
-    options: Options,
-    grid: Grid,
-    parts: Sequence[Part],
-    inputs: Inputs,
-) -> Window | None:
-    """A margin asks for the result of a run without tiles, which padding would change. So a model
-    that takes a smaller tile gets just the pixels of a short axis."""
-    lengths = [sizes.minimum(axis.extended, axis.tile) for axis in grid.axes]
-    if not may_narrow(model, options, grid):
-        return None
-    # Where a length is unknown, the model must take the least and the last before a whole tile.
-    steps = [sizes.known([axis.spacing.multiple])[0] for axis in grid.axes]
-    for short in {True, sizes.is_static(*lengths)}:
-        inner = [
-            n
-            if sizes.is_static(n)
-            else (step or 1)
-            if short
-            else max(axis.tile - (step or 1), step or 1)
-            for n, step, axis in zip(lengths, steps, grid.axes, strict=True)
-        ]
-        size = tuple(n + 2 * context for n, context in zip(inner, options.context, strict=True))
-        step = new_step(options._replace(tile_size=size))
-        try:
-            found, _ = step.parts(step.trial(inputs, options.batch_size, size), tf.int32)
-        except Exception:  # however it says so, it does not take that size
-            return None
-        for part, own in zip(parts, found, strict=True):
-            wanted = sizes.known(part.scaled(axis, n) for axis, n in enumerate(inner))
-            if not tf.TensorShape(wanted).is_compatible_with(sizes.known(own.size)):
-                return None
-    return Window([axis.front for axis in grid.axes], lengths, parts)
+def refuse_list_of_batches(x: Any, options: Options, axes: layout.Layout) -> None:
+    shape = getattr(x[0], "shape", ()) if isinstance(x, list | tuple) and x else ()
+    volumes = axes.spelled_axes == 3 or len(options.tile_size or ()) == 3
+    if len(shape) == 5 or (len(shape) == 4 and not volumes) or (len(shape) == 3 and axes.signals):
+        raise ValueError(
+            f"x is a list of tensors of shape {list(shape)}. They could be several batches, or the "
+            "items of one batch. For a model with several inputs, pass a dict of them; else join "
+            "them with stack or concatenate."
+        )
 
 
-def may_narrow(model: Signature, options: Options, grid: Grid) -> bool:
-    short = any(not sizes.is_static(axis.n) or axis.n < axis.tile for axis in grid.axes)
-    fixed = model.shape is not None and None not in model.shape[1:]
-    return model.traces and short and not fixed and any(options.margin)
+def input_faults(shapes: Sequence[Sequence[sizes.Size]], axes: layout.Layout) -> sizes.Faults:
+    spatial = axes.spatial_axes("x", shapes[0])
+    empty = sizes.either(*(shapes[0][axis] < 1 for axis in spatial))
+    faults = {f"x has no pixels to tile: its shape is {sizes.show(shapes[0])}": empty}
+    channels = spatial.stop if axes.last else spatial.start - 1
+    for index, shape in enumerate(shapes[1:], 1):
+        message = (
+            f"the inputs in x may differ only in their channels, but input {index} has shape "
+            f"{sizes.show(shape)} and the first {sizes.show(shapes[0])}"
+        )
+        pairs = enumerate(zip(shape, shapes[0], strict=False))
+        differs = [a != b for axis, (a, b) in pairs if axis != channels]
+        faults[message] = len(shape) != len(shapes[0]) or sizes.either(*differs)
+    return faults

@@ -64,7 +64,9 @@ class Spacing(NamedTuple):
             multiple = _common_multiple(multiple, factor, self.tile)
             margin = sizes.maximum(margin, sizes.ceil_div(self.margin, factor) * factor)
         step = f"{sizes.known([multiple])[0] or 'the factor'} (multiple, or what fn shrinks by)"
-        faults = {f"a tile of {self.tile} must be a multiple of {step}": self.tile % multiple != 0}
+        # Valid convolutions eat a rim that has nothing to do with the pooling step.
+        off_grid = [self.tile % n != 0 for n in (factors if self.context else [multiple])]
+        faults = {f"a tile of {self.tile} must be a multiple of {step}": sizes.either(*off_grid)}
         if isinstance(self.overlap, float):
             most = sizes.minimum(int(self.tile * (1 - self.overlap)), self.tile - 2 * margin)
             stride = sizes.maximum(most // multiple, 1) * multiple
@@ -97,7 +99,8 @@ class Axis:
     def __init__(self, n: Size, spacing: Spacing) -> None:
         self.n, self.spacing = n, spacing
         self.tile, self.stride, step = spacing.tile, spacing.stride, spacing.multiple
-        self.extended = sizes.ceil_div(n, step) * step
+        rest = self.tile % step if spacing.context else 0
+        self.extended = sizes.ceil_div(n + step - rest, step) * step - step + rest
         room = sizes.maximum(self.extended - self.tile, 0)
         self.count = sizes.ceil_div(room, self.stride) + 1
         # A tile that is longer than its axis begins outside, so that the axis lies in its middle.
@@ -154,11 +157,3 @@ class Grid:
             return np.stack(columns, -1)
         # Grappler loses the new axes of a slice like `corners[:, 1, None]` if it is of a stack.
         return tf.concat([tf.expand_dims(column, -1) for column in columns], -1)
-
-    def equals(self, other: "Grid") -> Any:
-        """Whether the two place every tile alike."""
-        same = []
-        for a, b in zip(self.axes, other.axes, strict=True):
-            ends_only = sizes.either(a.count <= 2, a.stride == b.stride)
-            same += [a.last_start == b.last_start, a.count == b.count, ends_only]
-        return sizes.both(*same)

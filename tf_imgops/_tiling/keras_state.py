@@ -1,6 +1,7 @@
 """Makes many calls of a Keras model look like one to the model around it."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -25,9 +26,9 @@ def set_stateless_values(values: dict[int, tf.Tensor]) -> None:
 class KerasState:
     def __init__(self, fn: Any) -> None:
         self._call, scope = internals.keras_call(), internals.stateless_scope()
-        self._layers = [self._call.entry_layer] if self._call else []
-        self._layers += [fn] if isinstance(fn, keras.layers.Layer) else []
-        owned = [internals.losses_of(layer) for layer in internals.sublayers(*self._layers)]
+        layers = [self._call.entry_layer] if self._call else []
+        layers += [fn] if isinstance(fn, keras.layers.Layer) else []
+        owned = [internals.losses_of(layer) for layer in internals.sublayers(*layers)]
         # An outermost call begins by dropping the losses of the one before.
         self._lists = [(losses, len(losses) if self._call else 0) for losses, _ in owned]
         self._lists += [(scope.losses, len(scope.losses))] if scope else []
@@ -65,16 +66,36 @@ class KerasState:
             if ids is not None:
                 ids.add(id(mean))
 
-    def checkpoint(self) -> Callable[[], None]:
-        """A function that takes back what batches do to the model's statistics from now on."""
-        stateless = stateless_values()
-        trains = tf.executing_eagerly() and getattr(self._call, "training", False) and not stateless
-        variables = [v for layer in self._layers if trains for v in layer.non_trainable_variables]
-        values = [tf.identity(variable.value) for variable in variables]
+    @property
+    def trains(self) -> bool:
+        return bool(getattr(self._call, "training", False))
 
-        def undo() -> None:
-            set_stateless_values(stateless)
-            for variable, value in zip(variables, values, strict=True):
-                variable.assign(value)
+    @property
+    def is_plain(self) -> bool:
+        """Whether the model would behave the same outside this call."""
+        handed_on = (
+            [v for name, v in vars(self._call).items() if name != "entry_layer"]
+            if self._call
+            else []
+        )
+        return not internals.stateless_scope() and all(v is None or v is False for v in handed_on)
 
-        return undo
+    @contextlib.contextmanager
+    def inferring(self) -> Iterator[None]:
+        """For a batch that is none of the image's, which must leave the statistics alone."""
+        shared = vars(self._call) if self.trains else {}
+        shared["training"] = False
+        try:
+            yield
+        finally:
+            shared["training"] = True
+
+
+@contextlib.contextmanager
+def stateless_values_kept() -> Iterator[None]:
+    """For a batch that is only traced."""
+    values = stateless_values()
+    try:
+        yield
+    finally:
+        set_stateless_values(values)

@@ -32,7 +32,8 @@ class Options(NamedTuple):
     flips: tuple[int, ...]
     with_corners: bool
     finish: str | Callable[[Any], Any] | None
-    fill_value: complex
+    fill_value: complex | tuple[complex, ...]
+    jit_compile: bool | str
     verbose: bool
 
     @classmethod
@@ -53,14 +54,32 @@ class Options(NamedTuple):
             arguments.integers("flips", given["flips"], low=0),
             arguments.flag("with_corners", given["with_corners"]),
             _finish(given["finish"]),
-            _number("fill_value", given["fill_value"]) or 0,
+            _fill_value(given["fill_value"]),
+            _jit_compile(given["jit_compile"]),
             arguments.flag("verbose", given.get("verbose", False)),
         )
         if options.constant_value is not None and "constant" not in options.pad_mode:
             raise ValueError(f"constant_value needs pad_mode='constant', got {given['pad_mode']!r}")
         if len(set(options.flips)) < len(options.flips):
             raise ValueError(f"flips names an axis twice: {list(options.flips)}")
+        if options.label and not (
+            np.isreal(options.label) and abs(options.label) < 2**31 and options.label % 1 == 0
+        ):
+            raise ValueError(
+                f"with finish='argmax', one fill_value is a label, so it must be a whole number; "
+                f"got {options.label}. For scores, pass one per channel."
+            )
         return options
+
+    @property
+    def label(self) -> Any:
+        """Of the pixels that no tile reaches, under finish="argmax"."""
+        is_label = (
+            isinstance(self.finish, str)
+            and self.finish == "argmax"
+            and not isinstance(self.fill_value, tuple)
+        )
+        return self.fill_value if is_label else 0
 
     def for_image(self, axes: layout.Layout, image: Shape, model_input: Shape | None) -> "Options":
         """With one value per spatial axis of `image`, and a size for every tile."""
@@ -151,6 +170,19 @@ def _overlap(overlap: Any) -> tuple[int | float, ...]:
 
 def _number(name: str, value: Any) -> Any:
     return None if value is None else arguments.number(name, arguments.plain(name, value)).item()
+
+
+def _fill_value(value: Any) -> Any:
+    given = arguments.plain("fill_value", value)
+    if isinstance(given, list | tuple) and len(given) > 1:
+        return tuple(_number("fill_value", n) for n in given)
+    return _number("fill_value", value) or 0
+
+
+def _jit_compile(value: Any) -> bool | str:
+    if isinstance(value, str):
+        return arguments.choice("jit_compile", value, ("auto",))
+    return arguments.flag("jit_compile", value)
 
 
 def _batch_size(value: Any) -> int:

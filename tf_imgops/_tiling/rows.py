@@ -5,11 +5,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, converters, internals, sizes
+from tf_imgops._runtime import arguments, converters, gpu, internals, sizes
 from tf_imgops._runtime.sizes import Size
+from tf_imgops._tiling.bands import Bands
 from tf_imgops._tiling.batches import loop, nestable
 from tf_imgops._tiling.finish import Finish, Product
-from tf_imgops._tiling.grid import Grid
 from tf_imgops._tiling.run import Run, State
 from tf_imgops._tiling.shelf import Shelf
 from tf_imgops._tiling.step import Part
@@ -18,58 +18,26 @@ from tf_imgops._tiling.step import Part
 _SCORES_AT_ONCE = 1 << 20
 
 
-class Bands:
-    """A band is one row of tiles, or as many as fit in one batch. Bands are numbered by image.
-
-    All have a canvas of one height. It passes their tiles on both sides, except at the image's
-    edge, and so leaves the same margins out as a canvas of the whole image.
-    """
-
-    def __init__(self, grid: Grid, batch_size: int) -> None:
-        self._grid, self._axis = grid, grid.axes[0]
-        axis = self._axis
-        self._rows = sizes.clip(batch_size // grid.per_row, 1, axis.count)
-        self.per_image = sizes.ceil_div(axis.count, self._rows)
-        self.count, self.most_tiles = grid.images * self.per_image, self._rows * grid.per_row
-        self.step = self._rows * axis.stride
-        span = (self._rows - 1) * axis.stride + axis.tile + 2 * axis.spacing.multiple
-        self.height = sizes.minimum(span, axis.extended)
-
-    def of_tile(self, number: Size) -> Size:
-        row = number // self._grid.per_row
-        return row // self._axis.count * self.per_image + row % self._axis.count // self._rows
-
-    def first_tile(self, band: Size) -> Size:
-        row = band // self.per_image * self._axis.count + band % self.per_image * self._rows
-        return row * self._grid.per_row
-
-    def start(self, band: Size) -> Size:
-        return sizes.maximum(self._axis.start(band % self.per_image * self._rows), 0)
-
-    def top(self, band: Size) -> Size:
-        """Of its canvas."""
-        above = self.start(band) - self._axis.spacing.multiple
-        return sizes.clip(above, 0, self._axis.extended - self.height)
-
-    def scroll(self, band: Size) -> Size:
-        """From the canvas before. A new image keeps nothing of it."""
-        further = self.top(band) - self.top(sizes.maximum(band - 1, 0))
-        return sizes.select(band % self.per_image == 0, further * 0 + self.height, further)
-
-    def completes(self, band: int) -> tuple[int, int]:
-        """The rows of pixels that are final after it, and not before. For an eager call."""
-        ends_image = (band + 1) % self.per_image == 0
-        return self.start(band), self._axis.n if ends_image else self.start(band + 1)
+def results(run: Run, finish: Finish | None) -> Any:
+    """Of the whole run, in the structure that the caller gets."""
+    if finish is None:
+        return run.all_at_once()
+    bands = run.batches.bands
+    return _RowByRow(run, finish, bands).result() if bands else finish.of_whole(run.all_at_once())
 
 
-class RowByRow:
-    def __init__(self, run: Run, finish: Finish) -> None:
-        self._run, self._finish, self._grid = run, finish, run.batches.tiles.grid
-        self._bands = Bands(self._grid, run.batches.size)
+class _RowByRow:
+    def __init__(self, run: Run, finish: Finish, bands: Bands) -> None:
+        self._run, self._finish, self._grid, self._bands = (
+            run,
+            finish,
+            run.batches.tiles.grid,
+            bands,
+        )
         sides = [axis.n for axis in self._grid.axes]
         self._canvases = run.canvases(1, [self._bands.height, *sides[1:]])
         self._sides = [
-            [run.parts[product.part].scaled(axis, n) for axis, n in enumerate(sides)]
+            [run.plan.parts[product.part].scaled(axis, n) for axis, n in enumerate(sides)]
             for product in finish.products
         ]
 
@@ -101,7 +69,7 @@ class RowByRow:
 
     def _shape(self, index: int) -> list[Size]:
         product = self._finish.products[index]
-        shape = product.shape(self._grid.images, self._sides[index], self._run.last)
+        shape = product.shape(self._grid.images, self._sides[index], self._run.plan.last)
         return [sizes.cast(n, tf.int32) for n in shape]
 
     def _eagerly(self) -> tuple[State, list[tf.Tensor]]:
@@ -114,8 +82,10 @@ class RowByRow:
         rows = max(_SCORES_AT_ONCE // max(scores, 1), 1) * step
         for band in range(bands.count):
             state = self._add_band(band, state)
-            # The gradient of each piece is a whole canvas.
-            whole = any(internals.may_be_differentiated(sums[0]) for sums in state.sums)
+            # The gradient of each piece is a whole canvas, and a GPU would wait for the host.
+            whole = gpu.in_use() or any(
+                internals.may_be_differentiated(sums[0]) for sums in state.sums
+            )
             (begin, end), top = bands.completes(band), bands.top(band)
             starts = range(begin, end, bands.height if whole else rows)
             pieces += [self._finished(state, i - top, min(starts.step, end - i)) for i in starts]
@@ -126,7 +96,7 @@ class RowByRow:
         product, images = self._finish.products[index], self._grid.images
         if not pieces:
             return tf.zeros(self._shape(index), product.dtype)
-        axis = product.first_axis(self._run.last)
+        axis = product.first_axis(self._run.plan.last)
         if axis == 1 or images == 1:
             return tf.reshape(tf.concat(pieces, axis), self._shape(index))
         each = len(pieces) // images
@@ -137,7 +107,13 @@ class RowByRow:
     def _in_a_graph(self) -> tuple[State, list[tf.Tensor]]:
         bands, dtype = self._bands, self._run.batches.tiles.dtype
         lists = [
-            _RowList(product, self._run.parts[product.part], self._shape(i), bands, self._run.last)
+            _RowList(
+                product,
+                self._run.plan.parts[product.part],
+                self._shape(i),
+                bands,
+                self._run.plan.last,
+            )
             for i, product in enumerate(self._finish.products)
         ]
         alone = sizes.is_static(bands.count) and bands.count < 2

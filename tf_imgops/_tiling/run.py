@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from tf_imgops._runtime import arguments, sizes
+from tf_imgops._runtime import arguments, internals, sizes
 from tf_imgops._runtime.sizes import Size
 from tf_imgops._tiling.batches import Batches
 from tf_imgops._tiling.canvas import Canvas, Sums
 from tf_imgops._tiling.grid import moved
 from tf_imgops._tiling.groups import Groups, batches_per_group
-from tf_imgops._tiling.options import Options
+from tf_imgops._tiling.plan import Plan
 from tf_imgops._tiling.selection import only
 from tf_imgops._tiling.source import Source
-from tf_imgops._tiling.step import Batch, Part, Step
+from tf_imgops._tiling.step import Batch, Step
 
 
 class State(NamedTuple):
@@ -29,43 +30,34 @@ class State(NamedTuple):
     tiles: Any  # counted only for the losses
 
 
-class Head(NamedTuple):
-    """The first tiles, which have already run, to show what the model makes."""
-
-    batch: Batch
-    corners: Any
-    count: Size  # 0 if they turned out to lie elsewhere
-
-
 @dataclasses.dataclass
 class Run:
+    plan: Plan
     sources: list[Source]
     step: Step
-    parts: list[Part]
-    losses: list[tf.TensorSpec]
     batches: Batches
-    head: Head | None
-    options: Options
     native: bool
-    last: bool
 
     def __post_init__(self) -> None:
-        shows = self.options.verbose and tf.executing_eagerly()
+        shows = self.plan.options.verbose and tf.executing_eagerly()
         self._bar = (
             keras.utils.Progbar(self.batches.tiles.count, unit_name="tile") if shows else None
         )
 
     def canvases(self, images: Size, sides: Sequence[Size]) -> list[Canvas]:
-        how = self.options, self.native, self.last
-        return [Canvas(part, images, sides, *how) for part in self.parts]
+        how = self.plan.options, self.native, self.plan.last
+        return [Canvas(part, images, sides, *how) for part in self.plan.parts]
 
     def start(self, canvases: Sequence[Canvas]) -> State:
         return State(
             [source.values for source in self.sources],
             [canvas.empty() for canvas in canvases],
-            [tf.zeros([], _wide(loss.dtype)) for loss in self.losses],
+            self._no_losses(),
             0 if tf.executing_eagerly() else tf.zeros([], tf.int32),
         )
+
+    def _no_losses(self) -> list[tf.Tensor]:
+        return [tf.zeros([], _wide(dtype)) for dtype in self.step.losses]
 
     def add_tiles(
         self,
@@ -85,11 +77,14 @@ class Run:
                 moved(corners, shift),
             )
             sums = [canvas.add(sums, scores, placed) for canvas, sums, scores in terms]
-            if not state.losses:
+            if not batch.losses:
                 return State(state.inputs, sums, *state[2:])
             count = tf.reduce_sum(tf.cast(corners[:, 0] >= 0, tf.int32))
             return State(
-                state.inputs, sums, batch.added_to(state.losses, count), state.tiles + count
+                state.inputs,
+                sums,
+                batch.added_to(state.losses or self._no_losses(), count),
+                state.tiles + count,
             )
 
         def cut(state: State, corners: Any) -> tuple[State, list[tf.Tensor]]:
@@ -102,15 +97,11 @@ class Run:
             self._show(targets)
             return add(state, batch, targets)
 
-        if head := self.head:
-            here = sizes.both(begin < head.count, begin < end)
-            # With no tile at all, the result still has a gradient, of zeros.
-            if here is not False or (tf.executing_eagerly() and not self.batches.tiles.count):
-                state = add(state, head.batch, only(head.corners, here))
-                self._show(head.corners)
-            begin = sizes.clip(head.count, begin, end)
-            self.head = None if here is True else head
-            del head
+        # With no tile at all, a batch that is added nowhere gives the result its gradient.
+        if tf.executing_eagerly() and not self.batches.tiles.count and internals.is_recording():
+            sources = self.batches.first()
+            with self.step.state.inferring():
+                return body(state, sources, only(sources, np.False_))
         grouped = self._groups(canvases[0], most)
         many = None if grouped is None else functools.partial(grouped.run, cut, add, most)
         return self.batches.run(body, state, begin, end, most, many)
@@ -121,14 +112,12 @@ class Run:
             return None
         results = [
             (
-                [*p.size, p.channels] if self.last else [p.channels, *p.size],
+                [*p.size, p.channels] if self.plan.last else [p.channels, *p.size],
                 arguments.sum_dtype(p.dtype),
             )
-            for p in self.parts
+            for p in self.plan.parts
         ]
-        return Groups(
-            self.step, self.batches, slots, results, [_wide(x.dtype) for x in self.losses]
-        )
+        return Groups(self.step, self.batches, slots, results, list(map(_wide, self.step.losses)))
 
     def _show(self, corners: Any) -> None:
         if self._bar:
@@ -138,7 +127,7 @@ class Run:
         count = sizes.maximum(state.tiles, 1)
         means = [total / tf.cast(count, total.dtype) for total in state.losses]
         self.step.state.add_losses(
-            [tf.cast(mean, loss.dtype) for mean, loss in zip(means, self.losses, strict=True)]
+            [tf.cast(mean, dtype) for mean, dtype in zip(means, self.step.losses, strict=True)]
         )
 
     def all_at_once(self) -> Any:

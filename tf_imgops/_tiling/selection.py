@@ -98,10 +98,6 @@ class Selection:
             return int(np.searchsorted(self._numbers[:-1], number))
         return tf.gather(self._before, number)
 
-    def first_number(self) -> Size:
-        number = self.numbers(0)
-        return int(number) if tf.executing_eagerly() else number
-
     def numbers(self, positions: Any) -> Any:
         """Position `count` gives some tile too."""
         if not self.is_partial:

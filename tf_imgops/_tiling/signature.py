@@ -10,6 +10,7 @@ from tf_imgops._runtime.arguments import Shape
 
 
 class Signature(NamedTuple):
+    fn: Any
     call: Callable[..., Any]  # takes the tiles, and perhaps their corners
     shape: Shape | None  # of its first input, if it states one
     traces: bool  # whether it is known to be made for tracing, as a plain function is not
@@ -22,13 +23,13 @@ class Signature(NamedTuple):
 def of(fn: Any) -> Signature:
     if isinstance(fn, keras.Model):
         inputs = getattr(fn, "inputs", None) if fn.built else None
-        return Signature(fn, tuple(inputs[0].shape) if inputs else None, True)
+        return Signature(fn, fn, tuple(inputs[0].shape) if inputs else None, True)
     function = getattr(fn, "call_endpoint_fn", fn)  # of a TFSMLayer
     positional, keywords = _stated_arguments(function)
     stated = positional[0] if positional else keywords
     specs = [spec for spec in tf.nest.flatten(stated) if isinstance(spec, tf.TensorSpec)]
     if not specs:
-        return Signature(fn, None, isinstance(fn, keras.layers.Layer))
+        return Signature(fn, fn, None, isinstance(fn, keras.layers.Layer))
 
     def call(tiles: Any, *corners: tf.Tensor) -> Any:
         if not isinstance(tiles, dict):
@@ -37,7 +38,7 @@ def of(fn: Any) -> Signature:
         tiles = {name: _cast(value, by_name.get(name)) for name, value in tiles.items()}
         return fn(tiles, *corners) if positional or fn is not function else fn(**tiles)
 
-    return Signature(call, None if specs[0].shape.rank is None else tuple(specs[0].shape), True)
+    return Signature(fn, call, None if specs[0].shape.rank is None else tuple(specs[0].shape), True)
 
 
 def _stated_arguments(function: Any) -> tuple[Any, dict[str, Any]]:

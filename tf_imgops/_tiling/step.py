@@ -1,9 +1,10 @@
 """Runs the model on one batch of tiles, and checks what it gives. It knows no canvas."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tf_imgops._runtime import arguments, internals, sizes
@@ -11,6 +12,7 @@ from tf_imgops._runtime.sizes import Size
 from tf_imgops._tiling.grid import moved
 from tf_imgops._tiling.keras_state import KerasState
 from tf_imgops._tiling.options import Options
+from tf_imgops._tiling.signature import Signature
 
 
 class Batch(NamedTuple):
@@ -29,11 +31,15 @@ class Batch(NamedTuple):
 
 
 class Outline(NamedTuple):
-    """What the first batch showed of the model's result, which all others must match."""
+    """What a trace or a first batch showed of the model's result, which all others must match."""
 
     structure: Any
     dtypes: list[tf.DType]
-    shapes: list[list[int | None]]  # of one tile
+    shapes: list[list[Any]]  # of one tile
+
+    @property
+    def is_complete(self) -> bool:
+        return self.structure is not None and all(None not in shape for shape in self.shapes)
 
 
 class Part(NamedTuple):
@@ -60,76 +66,85 @@ class Window(NamedTuple):
 class Step:
     def __init__(
         self,
-        call: Callable[..., Any],
-        state: KerasState,
+        model: Signature,
         names: Sequence[Any] | None,
         options: Options,
         last: bool,
         origin: Sequence[int] = (),
     ) -> None:
         """`names` are the keys of a dict of inputs. Corners count from `origin`."""
-        self._call, self.state, self._names, self._options = call, state, names, options
+        self.call, self.state, self._names, self._options = (
+            model.call,
+            KerasState(model.fn),
+            names,
+            options,
+        )
         self._last, self._first_axis = last, 1 if last else 2
-        self._outer = options.tile_size or ()
-        self._inner = [n - 2 * c for n, c in zip(self._outer, options.context, strict=True)]
+        self.size = options.tile_size or ()
+        self._inner = [n - 2 * c for n, c in zip(self.size, options.context, strict=True)]
         shift = itertools.zip_longest(origin, (0, *options.context), fillvalue=0)
         self._shift = [start - context for start, context in shift]
         axes = [axis + self._first_axis for axis in options.flips]
         self._flips = [c for n in range(len(axes) + 1) for c in itertools.combinations(axes, n)]
         self.outline = Outline(None, [], [])
         self.window: Window | None = None
+        self.kept: tuple[np.ndarray, Batch] | None = None  # a batch that has run, by its corners
+        self.losses: list[tf.DType] = []
         # The checks take as long as a small op, so an eager result like the last one skips them.
         self._passed: Any = None
 
     def __call__(self, tiles: Sequence[tf.Tensor], corners: Any) -> Batch:
+        kept, self.kept = self.kept, None
+        if kept and not self.window and np.array_equal(kept[0], corners):
+            return kept[1]
         if window := self.window:
             tiles, corners = (
                 [self._narrowed(x, window) for x in tiles],
                 moved(corners, [0, *window.fronts]),
             )
-        more = (
-            [tf.cast(moved(corners, self._shift), tf.int64)] if self._options.with_corners else []
-        )
-        total = self._run(tiles, more, ())
+        if self._options.with_corners:
+            corners = tf.cast(moved(corners, self._shift), tf.int64)
+        total = self._run(tiles, corners, ())
         for axes in self._flips[1:]:
-            total = tf.nest.map_structure(tf.add, total, self._run(tiles, more, axes))
+            total = tf.nest.map_structure(tf.add, total, self._run(tiles, corners, axes))
+        self.losses = [loss.dtype for loss in total.losses]
         count = len(self._flips)
         return total if count == 1 else tf.nest.map_structure(lambda y: y / count, total)
 
-    def trial(self, inputs: Sequence[tuple[Any, Any]], count: int, size: Sequence[int]) -> Batch:
-        """A batch that never runs, for inputs of these dtypes and channels."""
-        undo = self.state.checkpoint()
-        try:
-            with internals.scratch_graph():
-                placeholder = tf.compat.v1.placeholder
-                tiles = [placeholder(dtype, self._shape(count, size, n)) for dtype, n in inputs]
-                return self(tiles, placeholder(tf.int64, [count, 1 + len(size)]))
-        finally:
-            undo()
+    def arguments(self, tiles: Sequence[Any], corners: Any) -> list[Any]:
+        """As the model takes them."""
+        inputs = tiles[0] if self._names is None else dict(zip(self._names, tiles, strict=True))
+        return [inputs, corners] if self._options.with_corners else [inputs]
 
-    def _shape(self, count: Any, size: Sequence[Any], channels: Any) -> list[Any]:
+    def learn(self, result: Any, tiles: tf.TensorShape) -> None:
+        scores = _as_floats(result)
+        for y in scores:
+            problem = f"fn turned tiles of shape {tiles.as_list()} into {y.shape.as_list()}"
+            if y.shape.rank != tiles.rank and not (y.shape.rank == 2 and tiles.rank > 3):
+                raise ValueError(f"{problem}, which cannot be placed: it must keep the rank")
+            if not y.shape[:1].is_compatible_with(tiles[:1]):
+                raise ValueError(f"{problem}, which cannot be placed: it must keep the batch")
+        structure = tf.nest.map_structure(lambda _: 0, result)
+        self.outline = Outline(
+            structure, [y.dtype for y in scores], [y.shape.as_list()[1:] for y in scores]
+        )
+
+    def shape(self, count: Any, size: Sequence[Any], channels: Any) -> list[Any]:
         return [count, *size, channels] if self._last else [count, channels, *size]
 
-    def _run(
-        self, tiles: Sequence[tf.Tensor], more: list[tf.Tensor], flipped: Sequence[int]
-    ) -> Batch:
+    def _run(self, tiles: Sequence[tf.Tensor], corners: Any, flipped: Sequence[int]) -> Batch:
         tiles = [tf.reverse(x, flipped) for x in tiles] if flipped else tiles
-        inputs = tiles[0] if self._names is None else dict(zip(self._names, tiles, strict=True))
-        result, losses = self.state.run(self._call, inputs, *more)
+        result, losses = self.state.run(self.call, *self.arguments(tiles, corners))
         seen = None
         if type(result) is type(tiles[0]) is internals.EagerTensor and not flipped:
             seen = internals.signature(tiles[0]), internals.signature(result)
             if seen == self._passed:
                 return Batch([result], losses)
         scores = _as_floats(result)
-        if self.outline.structure is None:
-            self.outline = Outline(
-                tf.nest.map_structure(lambda _: 0, result),
-                [y.dtype for y in scores],
-                [y.shape.as_list()[1:] for y in scores],
-            )
-            for y in scores:
-                self._require_batch_and_rank(tiles[0], y)
+        if self.outline.structure is None or (
+            tf.executing_eagerly() and not self.outline.is_complete
+        ):
+            self.learn(result, tiles[0].shape)
         if flipped:
             scores = [y if y.shape.rank == 2 else tf.reverse(y, flipped) for y in scores]
         if window := self.window:
@@ -145,7 +160,7 @@ class Step:
         ends = zip(window.fronts, window.lengths, self._options.context, strict=True)
         places = [(front, front + n + 2 * context) for front, n, context in ends]
         own = [slice(*(sizes.cast(n, tf.int32) for n in place)) for place in places]
-        return tiles[tuple(self._shape(slice(None), own, slice(None)))]
+        return tiles[tuple(self.shape(slice(None), own, slice(None)))]
 
     def _padded(self, y: tf.Tensor, part: Part, window: Window) -> tf.Tensor:
         if y.shape.rank == 2:
@@ -154,16 +169,8 @@ class Step:
         for axis, (front, n) in enumerate(zip(window.fronts, window.lengths, strict=True)):
             before, after = (part.scaled(axis, m) for m in (front, self._inner[axis] - front - n))
             pairs.append([sizes.cast(before, tf.int32), sizes.cast(after, tf.int32)])
-        y = tf.pad(y, self._shape([0, 0], pairs, [0, 0]))
-        return tf.ensure_shape(y, self._shape(None, sizes.known(part.size), None))
-
-    def _require_batch_and_rank(self, tiles: tf.Tensor, y: tf.Tensor) -> None:
-        problem = f"fn turned tiles of shape {tiles.shape.as_list()} into {y.shape.as_list()}"
-        one_per_tile = y.shape.rank == 2 and tiles.shape.rank > 3
-        if y.shape.rank != tiles.shape.rank and not one_per_tile:
-            raise ValueError(f"{problem}, which cannot be placed: it must keep the rank")
-        if not y.shape[:1].is_compatible_with(tiles.shape[:1]):
-            raise ValueError(f"{problem}, which cannot be placed: it must keep the batch")
+        y = tf.pad(y, self.shape([0, 0], pairs, [0, 0]))
+        return tf.ensure_shape(y, self.shape(None, sizes.known(part.size), None))
 
     def _spread(self, y: tf.Tensor) -> tf.Tensor:
         """A result of [B, K] counts for every pixel of its tile."""
@@ -171,44 +178,42 @@ class Step:
             return y
         count, channels = sizes.of_tensor(y)
         shapes = [
-            self._shape(count, size, channels) for size in ([1] * len(self._inner), self._inner)
+            self.shape(count, size, channels) for size in ([1] * len(self._inner), self._inner)
         ]
         return tf.broadcast_to(tf.reshape(y, shapes[0]), shapes[1])
 
-    def parts(self, batch: Batch, dtype: tf.DType) -> tuple[list[Part], sizes.Faults]:
-        """What a batch shows of the results. Unknown sizes are tensors of `dtype`."""
-        parts, faults = [], {}
-        for y, own_dtype in zip(batch.scores, self.outline.dtypes, strict=True):
-            _, *rest = sizes.of_tensor(y, dtype)
-            size, channels = (rest[:-1], rest[-1]) if self._last else (rest[1:], rest[0])
-            problem = (
-                f"fn turned tiles of size {list(self._outer)} into shape {y.shape.as_list()}, "
-                "which cannot be placed"
-            )
-            up, down = [], []
-            for axis, (out, inner, outer) in enumerate(
-                zip(size, self._inner, self._outer, strict=True)
-            ):
-                up.append(sizes.maximum(out // inner, 1))
-                down.append(sizes.maximum(inner // sizes.maximum(out, 1), 1))
-                if (scale := self._options.scale[axis]) > 1:
-                    faults[f"{problem}: scale={scale} asks for {inner * scale} pixels"] = (
-                        out != inner * scale
-                    )
-                elif inner < outer:
-                    hint = f", and for one that enlarges, scale={outer // inner}" * (
-                        outer % inner == 0
-                    )
-                    faults[
-                        f"{problem}: with a context it must return the inner {inner} of spatial "
-                        f"axis {axis}; for a model that keeps its size, use margin{hint}"
-                    ] = out == outer
+
+def parts_of(
+    outline: Outline, shapes: Sequence[Sequence[Size]], options: Options, last: bool
+) -> tuple[list[Part], sizes.Faults]:
+    """From the shape of each result for one tile."""
+    parts, faults, tile = [], {}, options.tile_size or ()
+    inners = [spacing.tile for spacing in options.spacings()]
+    for shape, dtype in zip(shapes, outline.dtypes, strict=True):
+        size, channels = (shape[:-1], shape[-1]) if last else (shape[1:], shape[0])
+        size = size or inners  # of a classifier
+        problem = f"fn turned tiles of size {list(tile)} into shape {[None, *sizes.known(shape)]}"
+        problem += ", which cannot be placed"
+        up, down = [], []
+        for axis, (out, inner, outer) in enumerate(zip(size, inners, tile, strict=True)):
+            up.append(sizes.maximum(out // inner, 1))
+            down.append(sizes.maximum(inner // sizes.maximum(out, 1), 1))
+            if (scale := options.scale[axis]) > 1:
+                faults[f"{problem}: scale={scale} asks for {inner * scale} pixels"] = (
+                    out != inner * scale
+                )
+            elif inner < outer:
+                hint = f", and for one that enlarges, scale={outer // inner}" * (outer % inner == 0)
                 faults[
-                    f"{problem}: it must scale the {inner} pixels of spatial axis {axis} by a "
-                    "whole factor; for a model that eats a rim, use context"
-                ] = out * down[-1] != inner * up[-1]
-            parts.append(Part(own_dtype, channels, size, up, down))
-        return parts, faults
+                    f"{problem}: with a context it must return the inner {inner} of spatial "
+                    f"axis {axis}; for a model that keeps its size, use margin{hint}"
+                ] = out == outer
+            faults[
+                f"{problem}: it must scale the {inner} pixels of spatial axis {axis} by a "
+                "whole factor; for a model that eats a rim, use context"
+            ] = out * down[-1] != inner * up[-1]
+        parts.append(Part(dtype, channels, size, up, down))
+    return parts, faults
 
 
 def _as_floats(results: Any) -> list[tf.Tensor]:

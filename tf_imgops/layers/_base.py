@@ -51,8 +51,10 @@ class OperatorLayer(internals.Layer):
         if made_with == migrations.UNMARKED:
             config = migrations.upgraded(cls._function_name, config)
         for name in ("constant_value", "fill_value"):
-            if isinstance(config.get(name), str):
-                config[name] = complex(config[name])
+            if name in config:
+                config[name] = keras.tree.map_structure(
+                    lambda n: complex(n) if isinstance(n, str) else n, config[name]
+                )
         layer = super().from_config(config)
         layer._made_with = made_with
         return layer

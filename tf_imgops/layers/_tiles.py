@@ -9,7 +9,7 @@ import numpy as np
 
 from tf_imgops._runtime import arguments, layout, migrations, stored_values, tracing
 from tf_imgops._runtime.arguments import Floats, Ints, TensorLike
-from tf_imgops._tiling import job, signature
+from tf_imgops._tiling import fit, in_memory, plan, signature
 from tf_imgops._tiling.options import PER_AXIS, Options, require_callable
 from tf_imgops.layers._base import OperatorLayer, register
 
@@ -36,10 +36,13 @@ class MapTiles(OperatorLayer):
         multiple: The step of a model that pools. Every tile starts on a multiple of it.
         scale: What the model enlarges by, where with a context that gives the tile's own size.
         finish: "argmax", or a layer or registered function that works pixel by pixel.
-        fill_value: The score of a pixel that no tile reaches, under a mask.
+        fill_value: The score of a pixel that no tile reaches, or one per channel. With "argmax", one
+            number is its label.
         flips: Spatial axes, from 0. The results for every combination of flips are averaged.
         batch_size: The most tiles that the model gets at a time.
         full_batches: Gives the model exactly `batch_size` tiles every time.
+        jit_compile: For an eager call. "auto" traces a Keras model, and on a GPU compiles it with XLA
+            for large jobs. True always compiles, and False calls it as it is.
         with_corners: Calls `model(tiles, corners)`, with each tile's image and first pixel.
         pad_mode: What lies outside the image, as `mode` of `PadTo`.
         constant_value: What mode "constant" pads with; 0 by default.
@@ -60,10 +63,11 @@ class MapTiles(OperatorLayer):
         multiple: Ints = 1,
         scale: Ints = 1,
         finish: str | Callable[[Any], Any] | None = None,
-        fill_value: complex = 0,
+        fill_value: complex | Sequence[complex] = 0,
         flips: Ints = (),
         batch_size: int = 4,
         full_batches: bool = False,
+        jit_compile: bool | str = "auto",
         with_corners: bool = False,
         pad_mode: str | Sequence[str] = "constant",
         constant_value: complex | None = None,
@@ -84,7 +88,7 @@ class MapTiles(OperatorLayer):
     def __call__(self, inputs: Any, *args: Any, mask: Any = None, **kwargs: Any) -> Any:
         # Under the name `mask`, Keras would hand over a mask of its own.
         kwargs |= {} if mask is None else {"tile_mask": mask}
-        job.refuse_list_of_batches(inputs, self._options(), layout.parse(self.data_format))
+        fit.refuse_list_of_batches(inputs, self._options(), layout.parse(self.data_format))
         return super().__call__(inputs, *args, **kwargs)
 
     def _options(self) -> Options:
@@ -98,7 +102,7 @@ class MapTiles(OperatorLayer):
             inputs_shape = (len(inputs_shape), *inputs_shape[0])
         if isinstance(self.model, keras.Sequential) and not self.model.built:
             self._build_for_any_size(self.model, inputs_shape)
-        names, shapes = job.named_inputs(inputs_shape)
+        names, shapes = plan.named_inputs(inputs_shape)
         inputs = [keras.KerasTensor(tuple(shape), self.variable_dtype) for shape in shapes]
         tracing.build_by_calling(
             self.call, inputs[0] if names is None else dict(zip(names, inputs, strict=True))
@@ -134,7 +138,7 @@ class MapTiles(OperatorLayer):
         """Keras hands `training` on to the model."""
         keywords = self._keywords()
         axes = layout.parse(keywords["data_format"])._replace(assumed=not self._format_given)
-        return job.map_tiles(self.model, inputs, tile_mask, Options.parse(keywords), axes)
+        return in_memory.map_tiles(self.model, inputs, tile_mask, Options.parse(keywords), axes)
 
     def compute_output_spec(self, inputs: Any, **keywords: Any) -> Any:
         traced = self._trace(inputs, **keywords)
@@ -163,6 +167,7 @@ class MapTiles(OperatorLayer):
     def from_config(cls, config: dict[str, Any]) -> Any:
         stored = None if "made_with" in config else copy.deepcopy(config["model"])
         config = config | {"blend": stored_values.restore(config["blend"])}
+        config = migrations.upgraded_tiles(config)
         for name in ("model", "finish"):
             if isinstance(config.get(name), dict):
                 config[name] = keras.saving.deserialize_keras_object(config[name])

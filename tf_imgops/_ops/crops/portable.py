@@ -20,7 +20,11 @@ def crops(
         rows = tf.concat([images, tf.reshape(corners, [*grid, len(size)])], 2)
         return tf.reshape(
             indexed_crops(
-                x, size, tf.reshape(rows, [grid[0] * grid[1], 1 + len(size)]), constant, last
+                stock.keeping_its_batch(x),
+                size,
+                tf.reshape(rows, [grid[0] * grid[1], 1 + len(size)]),
+                constant,
+                last,
             ),
             shape,
         )

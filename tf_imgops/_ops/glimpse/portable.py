@@ -64,13 +64,15 @@ def _pixels(
     inside = ((rows >= 0) & (rows < sides[0])) & ((columns >= 0) & (columns < sides[1]))
     planes = planes[:, None, None]
     rows, columns = sizes.clip(rows, 0, height - 1), sizes.clip(columns, 0, width - 1)
-    # gather_nd has the faster gradient, but refuses an empty tensor.
-    has_channels = sizes.is_static(channels) and channels > 0
+    # gather_nd has the faster gradient, but refuses an empty tensor, and under XLA a batch that
+    # depends on data.
+    may_vary = internals.tracing_for_xla() and x.shape[0] is None
+    by_gather_nd = sizes.is_static(channels) and channels > 0 and not may_vary
 
     def by_number(image: tf.Tensor) -> tf.Tensor:
         image = tf.reshape(image, [count * height * width, channels])
         pixels = (planes * height + rows) * width + columns
-        if has_channels:
+        if by_gather_nd:
             return tf.gather_nd(image, pixels[..., None])
         return stock.gather(image, 0, pixels)
 
@@ -80,9 +82,9 @@ def _pixels(
         return tf.gather_nd(tf.reshape(image, [count, height, width, channels]), positions)
 
     # XLA copies a gradient that it has scattered into another shape.
-    if has_channels and last and internals.tracing_for_xla():
+    if by_gather_nd and last and internals.tracing_for_xla():
         return stock.moved(by_position, x, forward=by_number), inside[..., None]
-    return stock.moved(by_number, x), inside[..., None]
+    return stock.moved(by_number, stock.keeping_its_batch(x)), inside[..., None]
 
 
 @tf.custom_gradient

@@ -48,7 +48,8 @@ def _sample(
     ]
 
     rows = tf.reshape(
-        tf.cast(x, dtype), [batch * sizes.product(sides) * groups, channels // groups]
+        tf.cast(stock.keeping_its_batch(x), dtype),
+        [batch * sizes.product(sides) * groups, channels // groups],
     )
     fill = tf.zeros([], dtype) if constant is None else tf.reshape(tf.cast(constant, dtype), [])
     image, group = (
