@@ -202,7 +202,8 @@ struct AttentionBody : AttentionBlocks {
         if (kHasSlopes) near.AddWeighted(slopes, sums);
         if (kPass != kQueries && kPass != kKeys)
           far.AddWeighted(scores, kPass == kForward ? sums : value_sums);
-        if (kPass == kQueries && has_bias()) AddToBiasSums(slopes, real, r - at.top, start - at.left);
+        if (kPass == kQueries && has_bias())
+          AddToBiasSums(slopes, real, r - at.top, start - at.left);
       }
     }
 
@@ -307,7 +308,8 @@ void Launch(void* stream, const AttentionBlocks& blocks) {
                  blocks.shared_bytes(sums_bias), body);
   };
   // Only the forward pass gains by knowing that there is no bias: a quarter of its time.
-  if (!blocks.is_gradient() && !blocks.bias) return launch(AttentionBody<T, kDepth, kForward, false>{blocks}, false);
+  if (!blocks.is_gradient() && !blocks.bias)
+    return launch(AttentionBody<T, kDepth, kForward, false>{blocks}, false);
   if (!blocks.is_gradient()) return launch(AttentionBody<T, kDepth, kForward>{blocks}, false);
   launch(AttentionBody<T, kDepth, kQueries>{blocks}, true);
   if constexpr (kDepth < kMostDepth) {

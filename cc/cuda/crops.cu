@@ -36,86 +36,125 @@ struct CropBody {
   }
 };
 
-IMGOPS_INLINE int64_t ValueOfCrop(const CropMap& map, const Point& point, int64_t crop,
-                                  int64_t pixel) {
-  return ((crop * map.planes + point.plane) * map.crop_pixels() + pixel) * map.channels +
-         point.channel;
-}
+// Finding the crops over a pixel costs far more than adding a value. So a thread does it once for a
+// sheaf of that pixel's channels, or of its planes.
+struct Sheaves {
+  static constexpr int kMost = 8;
+  bool of_planes;
+  int64_t planes, channels;  // counted in sheaves
 
-// A thread sums one value of the images.
+  explicit Sheaves(const CropMap& map)
+      : of_planes(map.planes > map.channels),
+        planes(CeilDiv<int64_t>(map.planes, of_planes ? kMost : 1)),
+        channels(CeilDiv<int64_t>(map.channels, of_planes ? 1 : kMost)) {}
+
+  int64_t in_images(const CropMap& map) const {
+    return map.images * planes * map.image_pixels() * channels;
+  }
+  int64_t in_crops(const CropMap& map) const {
+    return map.crops * planes * map.crop_pixels() * channels;
+  }
+
+  // Of a sheaf's first value.
+  IMGOPS_INLINE Point Locate(int64_t thread, const int64_t (&sides)[kCropAxes]) const {
+    Point point = PointOf(thread, sides, planes, channels);
+    point.plane *= of_planes ? kMost : 1, point.channel *= of_planes ? 1 : kMost;
+    return point;
+  }
+
+  // Calls `visit(number in the sheaf, place)`, for a pixel of an item that has so many.
+  template <class Visitor>
+  IMGOPS_INLINE void ForEach(const CropMap& map, const Point& point, int64_t item, int64_t pixel,
+                             int64_t pixels, const Visitor& visit) const {
+    const int count =
+        Min<int64_t>(of_planes ? map.planes - point.plane : map.channels - point.channel, kMost);
+    int64_t place =
+        ((item * map.planes + point.plane) * pixels + pixel) * map.channels + point.channel;
+    IMGOPS_UNROLL
+    for (int n = 0; n < kMost; ++n, place += of_planes ? pixels * map.channels : 1) {
+      if (n < count) visit(n, place);
+    }
+  }
+  template <class Visitor>
+  IMGOPS_INLINE void InImage(const CropMap& map, const Point& point, const Visitor& visit) const {
+    const int64_t pixel = (point.at[0] * map.in[1] + point.at[1]) * map.in[2] + point.at[2];
+    ForEach(map, point, point.item, pixel, map.image_pixels(), visit);
+  }
+};
+
+// A thread sums a sheaf of the images.
 template <class T>
 struct CropGradBody {
   Cover<AtCorners> cover;
+  Sheaves sheaves;
   const T* crops;
   T* image;
 
   IMGOPS_INLINE void operator()(int64_t thread) const {
     const CropMap& map = cover.map;
-    const Point point = PointOf(thread, map.in, map.planes, map.channels);
-    Accumulator<T> sum = 0;
+    const Point point = sheaves.Locate(thread, map.in);
+    Accumulator<T> sums[Sheaves::kMost] = {};
     cover.ForEach(point, [&](int64_t crop, int64_t pixel) {
-      sum += Widen(Load(crops + ValueOfCrop(map, point, crop, pixel)));
+      sheaves.ForEach(map, point, crop, pixel, map.crop_pixels(),
+                      [&](int n, int64_t place) { sums[n] += Widen(Load(crops + place)); });
     });
-    image[thread] = Narrow<T>(sum);
+    sheaves.InImage(map, point, [&](int n, int64_t place) { image[place] = Narrow<T>(sums[n]); });
   }
 };
 
-// A thread stands for one value of the crops. Where several crops meet, the first one's adds them
+// A thread stands for a sheaf of the crops. Where several crops meet, the first one's adds them
 // all.
 template <class T>
 struct AddCropsBody {
   Cover<AtCorners> cover;
+  Sheaves sheaves;
   const T* crops;
   const Accumulator<T>* weights;
   T* image;
 
   IMGOPS_INLINE void operator()(int64_t thread) const {
     const CropMap& map = cover.map;
-    Point point = PointOf(thread, map.size, map.planes, map.channels);
+    Point point = sheaves.Locate(thread, map.size);
     const int64_t own = point.item;
     const Position position = cover.place(map, own);
     point.item = position.image;
-    int64_t target = point.item * map.planes + point.plane;
     IMGOPS_UNROLL
     for (int d = 0; d < kCropAxes; ++d) {
       point.at[d] += position.start[d];
       if (point.at[d] < 0 || point.at[d] >= map.in[d]) return;
-      target = target * map.in[d] + point.at[d];
     }
-    target = target * map.channels + point.channel;
     int64_t first = -1;
-    T sum = {};
+    T sums[Sheaves::kMost] = {};
     cover.ForEach(point, [&](int64_t crop, int64_t pixel) {
-      if (first < 0 && (first = crop) == own) sum = image[target];
+      if (first < 0 && (first = crop) == own)
+        sheaves.InImage(map, point, [&](int n, int64_t place) { sums[n] = image[place]; });
       if (first != own) return;
-      const T value = Load(crops + ValueOfCrop(map, point, crop, pixel));
-      sum = Narrow<T>(Widen(sum) + Load(weights + pixel) * Widen(value));
+      const Accumulator<T> weight = Load(weights + pixel);
+      sheaves.ForEach(map, point, crop, pixel, map.crop_pixels(), [&](int n, int64_t place) {
+        sums[n] = Narrow<T>(Widen(sums[n]) + weight * Widen(Load(crops + place)));
+      });
     });
-    if (first == own) image[target] = sum;
+    if (first == own)
+      sheaves.InImage(map, point, [&](int n, int64_t place) { image[place] = sums[n]; });
   }
 };
 
 template <class T>
 struct DivideBody {
   Cover<AtCorners> cover;
+  Sheaves sheaves;
   const T* weights;
   T* image;
 
   IMGOPS_INLINE void operator()(int64_t thread) const {
-    T total = 0;
-    cover.ForEach(PointOf(thread, cover.map.in, cover.map.planes, cover.map.channels),
-                  [&](int64_t, int64_t pixel) { total += Load(weights + pixel); });
-    image[thread] = total == 0 ? 0 : image[thread] / total;
+    const Point point = sheaves.Locate(thread, cover.map.in);
+    T total = 0, sums[Sheaves::kMost] = {};
+    sheaves.InImage(cover.map, point, [&](int n, int64_t place) { sums[n] = image[place]; });
+    cover.ForEach(point, [&](int64_t, int64_t pixel) { total += Load(weights + pixel); });
+    sheaves.InImage(cover.map, point,
+                    [&](int n, int64_t place) { image[place] = total == 0 ? 0 : sums[n] / total; });
   }
 };
-
-int64_t ImageValues(const CropMap& map) {
-  return map.images * map.planes * map.image_pixels() * map.channels;
-}
-
-int64_t CropValues(const CropMap& map) {
-  return map.crops * map.planes * map.crop_pixels() * map.channels;
-}
 
 }  // namespace
 
@@ -137,18 +176,25 @@ void CudaKernels::Crop(const CropMap& map, Element element, const void* image,
           element.bytes()};
       LaunchThreads(stream_, body.grid.threads, body);
     };
-    const int64_t words = CropValues(map) / map.channels * pixel_words;
+    const int64_t words = map.crops * map.planes * map.crop_pixels() * pixel_words;
     always_64_bit_ || words > kInt32Span ? launch(int64_t{}) : launch(int32_t{});
   });
 }
 
 void CudaKernels::CropGrad(const CropMap& map, Scalar scalar, const void* crops,
                            const int64_t* corners, void* image) const {
+  if (map.crops == 0) {
+    return Clear(
+        stream_, image,
+        map.images * map.planes * map.image_pixels() * map.channels * Element{scalar}.bytes());
+  }
   const auto cover = MakeCover(stream_, scratch_, map, AtCorners{corners});
+  const Sheaves sheaves(map);
   VisitFloat(scalar, [&](auto value) {
     using T = decltype(value);
-    LaunchThreads(stream_, ImageValues(map),
-                  CropGradBody<T>{cover, static_cast<const T*>(crops), static_cast<T*>(image)});
+    LaunchThreads(
+        stream_, sheaves.in_images(map),
+        CropGradBody<T>{cover, sheaves, static_cast<const T*>(crops), static_cast<T*>(image)});
   });
 }
 
@@ -156,11 +202,12 @@ void CudaKernels::AddCrops(const CropMap& map, Scalar scalar, const void* crops,
                            const int64_t* corners, const void* weights, void* image) const {
   if (map.crops == 0) return;
   const auto cover = MakeCover(stream_, scratch_, map, AtCorners{corners});
+  const Sheaves sheaves(map);
   VisitFloat(scalar, [&](auto value) {
     using T = decltype(value);
     LaunchThreads(
-        stream_, CropValues(map),
-        AddCropsBody<T>{cover, static_cast<const T*>(crops),
+        stream_, sheaves.in_crops(map),
+        AddCropsBody<T>{cover, sheaves, static_cast<const T*>(crops),
                         static_cast<const Accumulator<T>*>(weights), static_cast<T*>(image)});
   });
 }
@@ -168,10 +215,12 @@ void CudaKernels::AddCrops(const CropMap& map, Scalar scalar, const void* crops,
 void CudaKernels::DivideByCover(const CropMap& map, Scalar scalar, const int64_t* corners,
                                 const void* weights, void* image) const {
   const auto cover = MakeCover(stream_, scratch_, map, AtCorners{corners});
+  const Sheaves sheaves(map);
   VisitWideFloat(scalar, [&](auto value) {
     using T = decltype(value);
-    LaunchThreads(stream_, ImageValues(map),
-                  DivideBody<T>{cover, static_cast<const T*>(weights), static_cast<T*>(image)});
+    LaunchThreads(
+        stream_, sheaves.in_images(map),
+        DivideBody<T>{cover, sheaves, static_cast<const T*>(weights), static_cast<T*>(image)});
   });
 }
 

@@ -153,7 +153,8 @@ struct Tiling : HalfKind {
     const auto widen_as = [&](auto kind) {
       IMGOPS_UNROLL
       for (int n = 0; n < kCount * kLanes; ++n) {
-        const auto value = Release<Pack<decltype(kind), kLanes>>(packs[n / kLanes]).lane[n % kLanes];
+        const auto value =
+            Release<Pack<decltype(kind), kLanes>>(packs[n / kLanes]).lane[n % kLanes];
         wide[n / kLanes * pitch + n % kLanes] = Widen(value);
       }
     };
@@ -172,7 +173,8 @@ struct Tiling : HalfKind {
     Held<Values> packs[kCount];
     IMGOPS_UNROLL
     for (int c = 0; c < kCount; ++c, first += step) {
-      packs[c] = valid >> c & 1 ? Hold(Load(reinterpret_cast<const Values*>(tensor + first))) : Held<Values>{};
+      packs[c] = valid >> c & 1 ? Hold(Load(reinterpret_cast<const Values*>(tensor + first)))
+                                : Held<Values>{};
     }
     WidenAll<kLanes, T>(packs, wide, pitch);
   }

@@ -72,7 +72,8 @@ struct ReaderSums {
           IMGOPS_UNROLL
           for (int p = 0; p < kPlanes; ++p) {
             IMGOPS_UNROLL
-            for (int k = 0; k < kLanes; ++k) totals.sums[p][k] += weight * Widen(Release<Values>(loaded[p]).lane[k]);
+            for (int k = 0; k < kLanes; ++k)
+              totals.sums[p][k] += weight * Widen(Release<Values>(loaded[p]).lane[k]);
           }
         }
       }

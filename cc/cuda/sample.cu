@@ -40,10 +40,12 @@ struct Staging {
 
   // For a point with fewer than four corners.
   IMGOPS_DEVICE void ClearQuad() const {
-    if (Sampler::kFirstAxis == 0) quads()[Thread() * s.Quads()] = {{kUnused, kUnused, kUnused, kUnused}, {}};
+    if (Sampler::kFirstAxis == 0)
+      quads()[Thread() * s.Quads()] = {{kUnused, kUnused, kUnused, kUnused}, {}};
   }
 
-  IMGOPS_DEVICE void Fetch(const Pack<int, 4>& rows, int channel, typename Sampler::Raw (&pixels)[4]) const {
+  IMGOPS_DEVICE void Fetch(const Pack<int, 4>& rows, int channel,
+                           typename Sampler::Raw (&pixels)[4]) const {
     IMGOPS_UNROLL
     for (int c = 0; c < 4; ++c) pixels[c] = s.Fetch(s.image, rows.lane[c], channel);
   }
@@ -57,12 +59,15 @@ struct SampleBody : Staging<Sampler> {
   Divisor<int32_t> packs;  // of a group
 
   explicit SampleBody(const Sampler& sampler)
-      : Staging<Sampler>{sampler}, packs(Max<int64_t>(CeilDiv<int64_t>(s.depth, Sampler::kChannels), 1)) {
-    block_items = Clamp<int64_t>(Min<int64_t>(this->room() / s.point_count, 8 * kBlockThreads / packs), 1, kBlockThreads);
+      : Staging<Sampler>{sampler},
+        packs(Max<int64_t>(CeilDiv<int64_t>(s.depth, Sampler::kChannels), 1)) {
+    block_items = Clamp<int64_t>(
+        Min<int64_t>(this->room() / s.point_count, 8 * kBlockThreads / packs), 1, kBlockThreads);
   }
 
   IMGOPS_DEVICE void operator()() const {
-    const int first = Block() * block_items, items = Min<int>(block_items, s.images * s.items() - first);
+    const int first = Block() * block_items,
+              items = Min<int>(block_items, s.images * s.items() - first);
     const int count = s.count, room = this->room();
     const Real fill = s.Fill();
     IMGOPS_NO_UNROLL
@@ -90,21 +95,24 @@ struct SampleBody : Staging<Sampler> {
       const auto spot = s.Locate(first + Thread());
       const Real weight = s.Weight(first + Thread());
       this->ClearQuad();
-      this->ForEachStaged(first + Thread(), spot, [&](int found, int& row, Real& share, int i, int j, int k) {
-        const Real own = weight * s.Share(spot.rest, i, j, k);
-        share = own, row = own != 0 ? found : kUnused;
-      });
+      this->ForEachStaged(first + Thread(), spot,
+                          [&](int found, int& row, Real& share, int i, int j, int k) {
+                            const Real own = weight * s.Share(spot.rest, i, j, k);
+                            share = own, row = own != 0 ? found : kUnused;
+                          });
     }
     Sync();
   }
 
-  IMGOPS_DEVICE void Add(const Quad<Real> quad, int channel, Real fill, typename Sampler::Values& sums) const {
+  IMGOPS_DEVICE void Add(const Quad<Real> quad, int channel, Real fill,
+                         typename Sampler::Values& sums) const {
     typename Sampler::Raw pixels[4];
     this->Fetch(quad.rows, channel, pixels);
     IMGOPS_UNROLL
     for (int n = 0; n < 4 * Sampler::kChannels; ++n) {
       const int c = n / Sampler::kChannels, v = n % Sampler::kChannels;
-      sums.lane[v] = Fma(quad.shares[c], quad.rows.lane[c] == kFill ? fill : s.Lane(pixels[c], v), sums.lane[v]);
+      sums.lane[v] = Fma(quad.shares[c], quad.rows.lane[c] == kFill ? fill : s.Lane(pixels[c], v),
+                         sums.lane[v]);
     }
   }
 };
@@ -142,7 +150,8 @@ struct ByPointsBody : Staging<Sampler> {
     Spot<Real> spot = {};
     if (Thread() < points) {
       spot = s.Locate(point), this->ClearQuad();
-      this->ForEachStaged(point, spot, [&](int found, int& row, Real&, int, int, int) { row = found; });
+      this->ForEachStaged(point, spot,
+                          [&](int found, int& row, Real&, int, int, int) { row = found; });
     }
     Sync();
     Multiply(first, points * s.Quads());
@@ -170,13 +179,15 @@ struct ByPointsBody : Staging<Sampler> {
       const int item = s.point_count.Quotient(first + own / s.Quads());
       Real dots[4] = {};
       IMGOPS_UNROLL_BY(2)
-      for (int channel = member * Sampler::kChannels; channel < s.depth; channel += team * Sampler::kChannels) {
+      for (int channel = member * Sampler::kChannels; channel < s.depth;
+           channel += team * Sampler::kChannels) {
         typename Sampler::Raw pixels[4], dy = s.Fetch(s.dy, item, channel);
         this->Fetch(rows, channel, pixels);
         IMGOPS_UNROLL
         for (int n = 0; n < 4 * Sampler::kChannels; ++n) {
           const int c = n / Sampler::kChannels, v = n % Sampler::kChannels;
-          dots[c] = Fma(s.Lane(dy, v), rows.lane[c] == kFill ? fill : s.Lane(pixels[c], v), dots[c]);
+          dots[c] =
+              Fma(s.Lane(dy, v), rows.lane[c] == kFill ? fill : s.Lane(pixels[c], v), dots[c]);
         }
       }
       IMGOPS_NO_UNROLL
@@ -240,10 +251,12 @@ void Launch(void* stream, const Sampling& sampling) {
     using S = typename std::decay_t<decltype(sampler)>::SideBySide;
     if (sampling.pass == SamplePass::kResult) {
       const SampleBody<S> body(S{sampling});
-      return LaunchBlocks(stream, CeilDiv<int64_t>(items, body.block_items), kBlockThreads, body.kSharedBytes, body);
+      return LaunchBlocks(stream, CeilDiv<int64_t>(items, body.block_items), kBlockThreads,
+                          body.kSharedBytes, body);
     }
     const ByPointsBody<S> body{{{sampling}}};
-    LaunchBlocks(stream, CeilDiv<int64_t>(items * sampling.count, body.room()), kBlockThreads, body.kSharedBytes, body);
+    LaunchBlocks(stream, CeilDiv<int64_t>(items * sampling.count, body.room()), kBlockThreads,
+                 body.kSharedBytes, body);
   });
 }
 

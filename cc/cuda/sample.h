@@ -85,7 +85,9 @@ struct Sampler : Sampling {
   // A negative row reads nothing, and gives zeros.
   IMGOPS_INLINE Raw Fetch(const void* tensor, int row, int channel) const {
     using Part = Pack<T, kPacked ? kLanes : 1>;
-    const auto* const from = reinterpret_cast<const Part*>(static_cast<const T*>(tensor) + (uint64_t{unsigned(Max(row, 0))} * unsigned(depth) + channel));
+    const auto* const from = reinterpret_cast<const Part*>(
+        static_cast<const T*>(tensor) +
+        (uint64_t{unsigned(Max(row, 0))} * unsigned(depth) + channel));
     Raw raw = {};
     IMGOPS_UNROLL
     for (int v = 0; v < (kPacked ? 1 : kLanes); ++v) {

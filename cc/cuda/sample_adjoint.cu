@@ -106,9 +106,11 @@ struct GatherBody {
   IMGOPS_INLINE void ForEachReader(int d, int pixel, const Visitor& visit) const {
     const SampleAxis& axis = s.axes[d];
     const bool is_plain = axis.mode == PadMode::kConstant;
-    const Readers<int32_t> readers = is_plain ? Readers<int32_t>{1, 0, 1} : axis.padded.ReadersOf(pixel);
+    const Readers<int32_t> readers =
+        is_plain ? Readers<int32_t>{1, 0, 1} : axis.padded.ReadersOf(pixel);
     IMGOPS_NO_UNROLL
-    for (int n = 0; n < readers.count; ++n) visit(is_plain ? pixel + axis.before : axis.padded.Offset(readers, n));
+    for (int n = 0; n < readers.count; ++n)
+      visit(is_plain ? pixel + axis.before : axis.padded.Offset(readers, n));
   }
 
   // Calls `visit(cell, tap)` for each tap along an axis that reads this pixel.
@@ -122,18 +124,21 @@ struct GatherBody {
     });
   }
 
-  IMGOPS_INLINE void AddCell(int cell, int i, int j, int k, int channel, typename Sampler::Values& sums) const {
+  IMGOPS_INLINE void AddCell(int cell, int i, int j, int k, int channel,
+                             typename Sampler::Values& sums) const {
     const Range range = Load(sorted.ranges + cell);
     IMGOPS_NO_UNROLL
     for (int n = range.lane[0]; n < range.lane[1]; ++n) {
       const int point = Load(sorted.numbers + n);
       const Real share = s.Weight(point) * s.Share(s.Locate(point).rest, i, j, k);
-      s.Add(sums, share, s.Fetch(s.dy, share != 0 ? s.point_count.Quotient(point) : kFill, channel));
+      s.Add(sums, share,
+            s.Fetch(s.dy, share != 0 ? s.point_count.Quotient(point) : kFill, channel));
     }
   }
 
   // As one list, so that several loads are under way at once, and a warp's lists are more alike.
-  IMGOPS_INLINE void AddFourCells(int plane, int top, int left, int channel, typename Sampler::Values& sums) const {
+  IMGOPS_INLINE void AddFourCells(int plane, int top, int left, int channel,
+                                  typename Sampler::Values& sums) const {
     constexpr int kInFlight = 2;
     int starts[5] = {}, shifts[4];  // in the list, and from there to the sorted points
     IMGOPS_UNROLL
@@ -151,8 +156,13 @@ struct GatherBody {
       for (int i = 0; i < kInFlight; ++i) {
         const int n = Min(first + i, starts[4] - 1);
         const bool lower = n >= starts[2], right = n >= (lower ? starts[3] : starts[1]);
-        const Record record = Load(sorted.records + n + (lower ? right ? shifts[3] : shifts[2] : right ? shifts[1] : shifts[0]));
-        shares[i] = first + i == n ? record.weight * s.Share({0, record.down, record.across}, 0, lower, right) : 0;
+        const Record record = Load(sorted.records + n +
+                                   (lower   ? right ? shifts[3] : shifts[2]
+                                    : right ? shifts[1]
+                                            : shifts[0]));
+        shares[i] = first + i == n
+                        ? record.weight * s.Share({0, record.down, record.across}, 0, lower, right)
+                        : 0;
         values[i] = s.Fetch(s.dy, shares[i] != 0 ? record.item : kFill, channel);
       }
       IMGOPS_UNROLL

@@ -190,7 +190,9 @@ class Case {
     }
     Shape result = points, image = size;
     result.push_back(channels), image.insert(image.begin(), images), image.push_back(channels);
-    if (weighted) points.push_back(groups), points.push_back(OneIn(25) && rank > 1 ? Between(15, 270) : Between(0, 5));
+    if (weighted)
+      points.push_back(groups),
+          points.push_back(OneIn(25) && rank > 1 ? Between(15, 270) : Between(0, 5));
     const Scalar scalar =
         Among({Scalar::kHalf, Scalar::kBFloat16, Scalar::kFloat, Scalar::kFloat, Scalar::kDouble});
     const Tensor weights = Values(weighted ? points : Shape{0}, scalar);

@@ -151,7 +151,7 @@ def test_the_values_of_a_batch_that_depends_on_data(case, form):
         with tf.GradientTape() as tape:
             tape.watch(kept["x"])
             y = function_of(case)(kept["x"], **kept["second"])
-        return y, tf.convert_to_tensor(tape.gradient(y, kept["x"], y))
+        return y, y + 1, tf.convert_to_tensor(tape.gradient(y, kept["x"], y))
 
     mask = tf.constant([False, True, True])
     with form():

@@ -34,6 +34,27 @@ def test_so_much_is_kept_and_reused(setting, kept_results):
     assert (faults < 20 * RESULT_MB // 4) == (kept_results > 0)
 
 
+def test_a_result_over_the_limit_serves_a_loop_and_then_goes():
+    script = """
+        import resource, time, tensorflow as tf, tf_imgops
+        from benchmarks.memory import kilobytes
+        tf.config.set_visible_devices([], "GPU")
+        run = lambda side: tf_imgops.resize_nearest(tf.ones([1, 1, 2, 2]), [side] * 2).shape
+        faults = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        run(4), run(8000)
+        held, before = kilobytes("VmRSS"), faults()
+        for _ in range(10):
+            run(8000)
+        taken = faults() - before
+        time.sleep(2)
+        print(taken, (held - kilobytes("VmRSS")) >> 10)
+    """
+    output = run_script(script, TF_NUM_INTRAOP_THREADS="1", TF_IMGOPS_KEEP_MB="100")
+    faults, given_back = map(int, output.split())
+    assert faults < 10 * 244 // 4
+    assert given_back > 230
+
+
 def test_a_bad_setting_is_named():
     script = """
         import pytest, tensorflow as tf, tf_imgops

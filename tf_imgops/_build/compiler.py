@@ -67,17 +67,21 @@ class Compiler:
             partial.replace(target)
         return target
 
-    def library(self, target: Path, pattern: str, *more_libraries: str) -> None:
-        """Links the sources that match `pattern` with the kernels."""
+    def library(self, target: Path, pattern: str, *more_libraries: str, later: str = "") -> None:
+        """Links the sources that match `pattern` with the kernels. Those that match `later` are for
+        another library, and are only compiled, so that no core is idle at the end of this one."""
         patterns = (*["cc/cuda/*.cu"] * bool(self._cuda), pattern, *KERNELS)
         sources = [path.relative_to(ROOT) for p in patterns for path in sorted(ROOT.glob(p))]
+        sources.sort(key=lambda source: source.parent.name != "targets")  # the slowest first
         objects, started = [], time.monotonic()
         pool = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
         try:
+            ahead = [pool.submit(self._compile, path.relative_to(ROOT)) for path in (ROOT.glob(later) if later else ())]
             for source, made in zip(sources, pool.map(self._compile, sources), strict=True):
                 objects.append(str(made))
                 done = f"{len(objects)}/{len(sources)}, {time.monotonic() - started:.0f} s"
                 print(f"{target.name} [{done}] {source}", flush=True)
+            concurrent.futures.wait(ahead)
         finally:
             pool.shutdown(cancel_futures=True)
         # The CUDA runtime goes before TensorFlow, whose GPU build exports another version of it.
@@ -102,16 +106,16 @@ def _went_without(part: str, error: BuildError) -> str:
 
 def _build_into(folder: Path, tensorflow: TensorFlow, objects: Path) -> dict[str, Any]:
     info: dict[str, Any] = {"tf_imgops": location.VERSION, "tensorflow": tensorflow.version}
-    cuda = None
+    cuda, later = None, "" if settings.flag("TF_IMGOPS_XLA") is False else "cc/xla/*.cc"
     try:
         if cuda := Cuda.find(tensorflow.oldest_gpu):
-            Compiler(tensorflow, cuda, objects).library(folder / location.LIBRARY, "cc/ops/*.cc")
+            Compiler(tensorflow, cuda, objects).library(folder / location.LIBRARY, "cc/ops/*.cc", later=later)
     except BuildError as error:
         if settings.flag("TF_IMGOPS_CUDA"):
             raise
         cuda, info["cuda_problem"] = None, _went_without("the CUDA kernels", error)
     if not cuda:
-        Compiler(tensorflow, None, objects).library(folder / location.LIBRARY, "cc/ops/*.cc")
+        Compiler(tensorflow, None, objects).library(folder / location.LIBRARY, "cc/ops/*.cc", later=later)
     try:
         if settings.flag("TF_IMGOPS_XLA") is False:
             info["xla_problem"] = "TF_IMGOPS_XLA=0"

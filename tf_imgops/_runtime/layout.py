@@ -25,11 +25,6 @@ class Layout(NamedTuple):
     def name(self) -> str:
         return _NAMES[self.spelled_axes][self.last]
 
-    @property
-    def name_for_batches(self) -> str:
-        """A spelling of our own, under which a tensor is never one image."""
-        return f"BATCHES OF {self.name}"
-
     def is_one_image(self, rank: int) -> bool:
         """Whether a tensor of this rank lacks a batch axis."""
         lacks_batch = rank == 3 and not self.signals
@@ -86,14 +81,20 @@ class Layout(NamedTuple):
 _SPELLED = [Layout(last, axes) for axes in _NAMES for last in (False, True)]
 _LAYOUTS = {
     **{found.name: found for found in _SPELLED},
-    **{found.name_for_batches: found._replace(batched=True) for found in _SPELLED},
     "CHANNELS_FIRST": Layout(False, 2),
     "CHANNELS_LAST": Layout(True, 2),
 }
 _ASSUMED = [Layout(last, 2, assumed=True) for last in (False, True)]
 
 
+def for_batches(data_format: Any) -> Layout:
+    """Our layers pass it as a `data_format`, under which a tensor is never one image."""
+    return parse(data_format)._replace(batched=True, assumed=False)
+
+
 def parse(data_format: Any) -> Layout:
+    if isinstance(data_format, Layout):
+        return data_format
     name = keras.config.image_data_format() if data_format is None else data_format
     found = _LAYOUTS.get(name.upper()) if isinstance(name, str) else None
     if found is None:

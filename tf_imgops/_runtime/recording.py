@@ -50,7 +50,7 @@ class FunctionCall(internals.Layer):
         if recorded.made_with == migrations.UNMARKED:
             given = migrations.upgraded(recorded.function, given)
         elif batched:
-            given["data_format"] = layout.parse(given["data_format"]).name_for_batches
+            given["data_format"] = layout.for_batches(given["data_format"])
         return FUNCTIONS[recorded.function](**given)
 
     def compute_output_spec(self, inputs: Any) -> keras.KerasTensor:

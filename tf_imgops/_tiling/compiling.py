@@ -21,9 +21,9 @@ from tf_imgops._tiling.plan import Request
 from tf_imgops._tiling.step import Step
 
 # A group has about so many pixels, unless its scores would take more than so many values.
-_GROUP_PIXELS, _GROUP_SCORES, _MOST_GROUP_BATCHES = 1 << 21, 1 << 25, 64
+_GROUP_PIXELS, _GROUP_SCORES, _MOST_GROUP_BATCHES = 1 << 22, 1 << 25, 64
 # XLA takes seconds. It starts once a model has been given so many groups' worth of tiles.
-_GROUPS_BEFORE_COMPILING = 8
+_GROUPS_BEFORE_COMPILING = 4
 _MOST_TRACES = 8
 _lock = threading.RLock()
 _by_model: weakref.WeakKeyDictionary[Any, tuple[Any, dict[Any, Any]]] = weakref.WeakKeyDictionary()

@@ -87,7 +87,7 @@ class OperatorLayer(internals.Layer):
         if self._made_with == migrations.UNMARKED:
             return migrations.upgraded(self._function_name, keywords)
         if self._tracing_a_batch or (not self._format_given and self._has_parent()):
-            keywords["data_format"] = layout.parse(self.data_format).name_for_batches
+            keywords["data_format"] = layout.for_batches(self.data_format)
         return keywords
 
     def _image(self, x: Any) -> tf.Tensor:

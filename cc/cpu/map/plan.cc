@@ -1,6 +1,7 @@
 #include "cc/cpu/map/plan.h"
 
 #include <cmath>
+#include <fstream>
 #include <map>
 #include <mutex>
 
@@ -85,10 +86,16 @@ bool SumsByTables(const Transfer& transfer, const TableWriter& writer) {
          transfer.map.planes * transfer.source_bytes() / transfer.value_bytes();
 }
 
-// AMD's cores share 32 MB of cache. On Intel's Skylake, streaming is no faster and often slower.
+// Streaming gives up the part of a result that the last cache would have held, so it starts well
+// beyond that size. On Intel's Skylake it is no faster, and often slower.
 bool StreamingPays([[maybe_unused]] int64_t traffic) {
 #ifdef __x86_64__
-  return traffic > 30 << 20 && __builtin_cpu_is("amd");
+  // The cache that one core reaches. sysconf adds up those of the whole processor.
+  static const int64_t kilobytes = [] {
+    int64_t size = 32 << 10;
+    return std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> size, size;
+  }();
+  return traffic > 3 * (kilobytes << 10) && __builtin_cpu_is("amd");
 #else
   return false;
 #endif

@@ -44,6 +44,21 @@ struct FewFloats {
   }
 };
 
+// A part of a narrow vector, which crosses fewer cache lines than one of the widest.
+template <int kBytes>
+struct SomeFloats {
+  using V = Vector<float, kBytes>;
+  static constexpr int kVectors = 1;
+  int bytes;
+
+  IMGOPS_INLINE V Read(const float* pixel, int) const {
+    return LoadPart<V>(reinterpret_cast<const char*>(pixel), bytes);
+  }
+  IMGOPS_INLINE void Write(float* pixel, int, V values) const {
+    StorePart(reinterpret_cast<char*>(pixel), values, bytes);
+  }
+};
+
 template <class T>
 class SampleWorker {
   using Real = Accumulator<T>;
@@ -99,6 +114,9 @@ class SampleWorker {
     if constexpr (std::is_same_v<T, float>) {
       if (call_.depth == 1) return visit(FewFloats<1>{});
       if (call_.depth == 2) return visit(FewFloats<2>{});
+      if constexpr (kVectorBytes > 32) {
+        if (4 < call_.depth && call_.depth <= 8) return visit(SomeFloats<32>{int(group_bytes_)});
+      }
       if (call_.depth == 3) return visit(FewFloats<3>{});
       if (call_.depth == 4) return visit(FewFloats<4>{});
     }

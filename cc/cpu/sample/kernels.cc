@@ -6,7 +6,7 @@
 namespace imgops::cpu {
 
 void CpuKernels::Sample(const SampleCall& call) const {
-  constexpr int64_t kBlockLinks = 512;
+  constexpr int64_t kBlockLinks = 1024;
   const int64_t corners = call.axes[0].taps * call.axes[1].taps * call.axes[2].taps;
   const int64_t block_items =
       Max<int64_t>(Max<int64_t>(kBlockLinks / corners, 32) / Max<int64_t>(call.count, 1), 1);

@@ -50,6 +50,8 @@ class Links {
         flags_(2, Points(plan)),
         shares_(2 * kSampleAxes * kMostSampleTaps, Points(plan)),
         rests_(2 * kSampleAxes, Points(plan)),
+        ones_(Points(plan), 1),
+        zeros_(Points(plan)),
         floats_(2 * kSampleAxes, Points(plan)),
         doubles_(call_.has_doubles ? 2 * kSampleAxes : 0, Points(plan)) {}
 
@@ -57,24 +59,26 @@ class Links {
   // is null.
   void Place(int64_t image, int64_t first, int count, const Real* given, const Addresses& where) {
     call_.has_doubles ? Read(doubles_, image, first, count) : Read(floats_, image, first, count);
-    int* const pixel = pixels_[0];
-    Real* const weight = weights[0];
-    IMGOPS_FOR_POINTS(i) pixel[i] = 0, weight[i] = given ? given[i] : 1;
-    for (int d = kSampleAxes - call_.rank, done = 1; d < kSampleAxes;
-         done *= call_.axes[d++].taps) {
-      call_.has_doubles ? FindTaps(d, doubles_[d], count) : FindTaps(d, floats_[d], count);
-      for (int tap = call_.axes[d].taps - 1; tap >= 0; --tap) {
-        for (int corner = 0; corner < done; ++corner)
-          Extend(d, tap, corner, tap * done + corner, count);
-      }
-    }
     int* const groups = flags_[1];
     for (int64_t i = 0, group = first / Max<int64_t>(call_.count, 1) % call_.groups;
          call_.groups > 1 && i < count;
          i += call_.count, group = group + 1 < call_.groups ? group + 1 : 0) {
       std::fill_n(groups + i, call_.count, group);
     }
-    for (int corner = 0; corner < corners; ++corner) Address(corner, where, count);
+    // Before the first axis there is one corner, at pixel 0.
+    const Real* const outer = given ? given : ones_.data();
+    const int first_axis = kSampleAxes - call_.rank;
+    for (int d = first_axis, done = 1; d < kSampleAxes; done *= call_.axes[d++].taps) {
+      call_.has_doubles ? FindTaps(d, doubles_, count) : FindTaps(d, floats_, count);
+      for (int tap = call_.axes[d].taps - 1; tap >= 0; --tap) {
+        for (int corner = 0; corner < done; ++corner) {
+          const Corner from = d == first_axis ? Corner{zeros_.data(), outer}
+                                              : Corner{pixels_[corner], weights[corner]};
+          d < kSampleAxes - 1 ? Extend<false>(d, tap, from, tap * done + corner, where, count)
+                              : Extend<true>(d, tap, from, tap * done + corner, where, count);
+        }
+      }
+    }
   }
 
   // From each corner's dot product with the gradient, in `weights`: the derivative by axis `by`, or
@@ -84,12 +88,12 @@ class Links {
     for (int corner = 0; corner < corners; ++corner) {
       const Real *factors[kSampleAxes], *const dots = weights[corner];
       for (int d = 0, rest = corner; d < kSampleAxes; rest /= call_.axes[d++].taps) {
-        factors[d] =
-            d < kSampleAxes - call_.rank ? nullptr : Shares(d, rest % call_.axes[d].taps, d == by);
+        factors[d] = d < kSampleAxes - call_.rank ? ones_.data()
+                                                  : Shares(d, rest % call_.axes[d].taps, d == by);
       }
       const Real *const z = factors[0], *const y = factors[1], *const x = factors[2];
       IMGOPS_FOR_POINTS(i) {
-        const Real factor = (z ? z[i] : 1) * (y ? y[i] : 1) * x[i], dot = dots[i];
+        const Real factor = z[i] * y[i] * x[i], dot = dots[i];
         totals[i] += factor != 0 ? factor * dot : 0;
       }
     }
@@ -159,16 +163,25 @@ class Links {
   }
 
   template <class P>
-  void FindTaps(int d, const P* anchors, int count) {
+  void FindTaps(int d, Table<P>& places, int count) {
+    static_assert(kFill == -1);
+    const P* const anchors = places[d];
     const SampleAxis& axis = call_.axes[d];
     const int taps = axis.taps, size = axis.size, lead = axis.lead(), *const finite = flags_[0];
+    // Apart, since the compiler makes no vectors of a loop that both clamps and converts.
+    P* const near = places[kSampleAxes + d];  // whose slopes are copied by now
+    IMGOPS_FOR_POINTS(i) {
+      const P anchor = anchors[i], low = anchor > -8 ? anchor : -8,
+              high = low < (1 << 30) ? low : 1 << 30;
+      near[i] = finite[i] ? high : -8;
+    }
     int passes_edge = 0;
     for (int tap = 0; tap < taps; ++tap) {
       int* const source = sources_[tap];
       IMGOPS_FOR_POINTS(i) {
-        const int pixel = static_cast<int>(Clamp<P>(anchors[i], -8, 1 << 30)) - lead + tap;
-        source[i] = (finite[i] != 0) & (unsigned(pixel) < unsigned(size)) ? pixel : kFill;
-        passes_edge |= source[i];
+        const int pixel = static_cast<int>(near[i]) - lead + tap;
+        const int own = pixel | -(unsigned(pixel) >= unsigned(size));
+        source[i] = own, passes_edge |= own;
       }
       Weigh<false>(d, tap, count);
       if (call_.pass == SamplePass::kByPoints) Weigh<true>(d, tap, count);
@@ -191,36 +204,43 @@ class Links {
     taps == 1 ? weigh(1, 0) : taps == 4 ? weigh(4, tap) : tap == 0 ? weigh(2, 0) : weigh(2, 1);
   }
 
-  void Extend(int d, int tap, int from, int to, int count) {
-    const int *const source = sources_[tap], *const outer = pixels_[from],
-                     size = call_.axes[d].size;
-    const Real *const share = Shares(d, tap, false), *const outer_weight = weights[from];
-    int* const pixel = pixels_[to];
-    Real* const weight = weights[to];
-    IMGOPS_FOR_POINTS(i) {
-      pixel[i] = (outer[i] | source[i]) < 0 ? kFill : outer[i] * size + source[i];
-      weight[i] = outer_weight[i] * share[i];
-    }
-  }
+  struct Corner {
+    const int* pixels;
+    const Real* weights;
+  };
 
-  // A corner of weight 0 takes no part, except in the slope.
-  void Address(int corner, Addresses where, int count) {
-    const int *const pixel = pixels_[corner], *const groups = flags_[1];
-    const Real* const weight = weights[corner];
+  // By a tap of one more axis. After the last, a corner's pixel is turned into its address. One of
+  // weight 0 takes no part, except in the slope.
+  template <bool kIsLast>
+  void Extend(int d, int tap, Corner from, int to, Addresses where, int count) {
+    const int *const source = sources_[tap], *const groups = flags_[1], size = call_.axes[d].size;
+    const Real* const share = Shares(d, tap, false);
     const bool keeps_all = call_.pass == SamplePass::kByPoints;
-    const uint64_t group_count = call_.groups;
-    uintptr_t* const address = addresses[corner];
+    const uint32_t group_count = call_.groups, band = where.end - where.begin;
+    int* const pixels = pixels_[to];
+    Real* const own_weights = weights[to];
+    uintptr_t* const address = addresses[to];
     IMGOPS_FOR_POINTS(i) {
-      const uint32_t row = uint32_t(pixel[i] - where.begin) * uint32_t(group_count) + groups[i];
-      const uintptr_t own = where.first + uint64_t{row} * where.group_bytes;
-      const bool inside = (pixel[i] >= where.begin) & (pixel[i] < where.end);
-      address[i] = (weight[i] != 0) | keeps_all ? (inside ? own : where.outside) : where.unused;
+      const int outer = from.pixels[i],
+                pixel = (outer * size + source[i]) | (outer | source[i]) >> 31;
+      const Real weight = own_weights[i] = from.weights[i] * share[i];
+      if constexpr (kIsLast) {
+        const uint32_t place = pixel - where.begin;
+        const uintptr_t own =
+            where.first + uint64_t{place * group_count + groups[i]} * where.group_bytes;
+        address[i] =
+            (weight != 0) | keeps_all ? (place < band ? own : where.outside) : where.unused;
+      } else {
+        pixels[i] = pixel;
+      }
     }
   }
 
   const SampleCall& call_;
   Table<int> pixels_, sources_, flags_;  // the flags say whether a point is finite, and its group
   Table<Real> shares_, rests_;           // beside each, its derivatives
+  std::vector<Real> ones_;
+  std::vector<int> zeros_;
   Table<float> floats_;
   Table<double> doubles_;
 };

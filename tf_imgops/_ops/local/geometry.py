@@ -113,3 +113,23 @@ def _result(
     faults |= {f"{message} (axis {axis})": a != b for axis, (a, b) in enumerate(pairs)}
     best = [a if sizes.is_static(a) else b for a, b in pairs]
     return sizes.Geometry(near.shape(best[0], best[near.windows.spatial_axes], channels), faults)
+
+
+# The three products are the derivatives of one sum, so the gradient by a factor is the product that
+# makes that factor's kind, with the result's gradient in place of the result. By what each makes:
+FACTORS = {
+    "weights": ("values", "image"),
+    "values": ("image", "weights"),
+    "image": ("values", "weights"),
+}
+
+
+def factors_of_gradient(
+    made: str, index: int, factors: Sequence[Any], dy: Any
+) -> tuple[str, list[Any]]:
+    """The product that gives the gradient by factor `index`, and its own factors."""
+    known, wanted = (
+        dict(zip(FACTORS[made], factors, strict=True)) | {made: dy},
+        FACTORS[made][index],
+    )
+    return wanted, [known[kind] for kind in FACTORS[wanted]]

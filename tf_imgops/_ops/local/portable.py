@@ -4,7 +4,7 @@ Left to itself, a tape would keep all those images, which are the columns. So th
 given, as in gradient.py.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -172,55 +172,45 @@ class _Products:
         return tf.reshape(tf.where(reads > 0, weights, tf.zeros([], weights.dtype)), shape)
 
 
-def _with_gradients(
-    method: Callable[..., tf.Tensor],
-    near: Neighbourhood,
-    inputs: Sequence[tf.Tensor],
-    gradients: Callable[..., Sequence[tf.Tensor]],
-    like: Callable[..., tf.Tensor],
+def _product(
+    made: str, inputs: Sequence[tf.Tensor], near: Neighbourhood, like: tf.Tensor | None = None
 ) -> tf.Tensor:
-    """`like(*inputs)` has the shape of x, and `gradients` takes dy and the inputs."""
+    """`like` has the shape of the image, for the product that makes one."""
+    kinds = geometry.FACTORS[made]
+    method = {
+        "weights": _Products.correlation,
+        "values": _Products.filtered,
+        "image": _Products.spread,
+    }[made]
 
     @tf.custom_gradient
     def call(*inputs: tf.Tensor) -> Any:
-        wide = arguments.sum_dtype(inputs[0].dtype)
+        def gradients(dy: tf.Tensor) -> list[tf.Tensor]:
+            dy = tf.convert_to_tensor(dy)
+            return [
+                _product(*geometry.factors_of_gradient(made, i, inputs, dy), near, x)
+                for i, x in enumerate(inputs)
+            ]
+
+        wide, image = (
+            arguments.sum_dtype(inputs[0].dtype),
+            dict(zip(kinds, inputs, strict=True)).get("image", like),
+        )
         # A graph keeps the plain way open, since tf.vectorized_map drops a custom gradient.
         hidden = tf.stop_gradient if tf.executing_eagerly() else tf.identity
-        factors = [tf.cast(hidden(value), wide) for value in inputs[:2]]
-        y = tf.cast(method(_Products(near, like(*inputs)), *factors), inputs[0].dtype)
-        return y, lambda dy: gradients(tf.convert_to_tensor(dy), *inputs)
+        factors = [tf.cast(hidden(value), wide) for value in inputs]
+        return tf.cast(method(_Products(near, image), *factors), inputs[0].dtype), gradients
 
     return call(*inputs)
-
-
-def _correlation(query: tf.Tensor, x: tf.Tensor, near: Neighbourhood) -> tf.Tensor:
-    def gradients(dy: tf.Tensor, query: tf.Tensor, x: tf.Tensor) -> list[tf.Tensor]:
-        return [_filtered(x, dy, near), _spread(query, dy, x, near)]
-
-    return _with_gradients(_Products.correlation, near, [query, x], gradients, lambda _, x: x)
-
-
-def _filtered(x: tf.Tensor, weights: tf.Tensor, near: Neighbourhood) -> tf.Tensor:
-    def gradients(dy: tf.Tensor, x: tf.Tensor, weights: tf.Tensor) -> list[tf.Tensor]:
-        return [_spread(dy, weights, x, near), _correlation(dy, x, near)]
-
-    return _with_gradients(_Products.filtered, near, [x, weights], gradients, lambda x, _: x)
-
-
-def _spread(values: tf.Tensor, weights: tf.Tensor, x: tf.Tensor, near: Neighbourhood) -> tf.Tensor:
-    def gradients(dy: tf.Tensor, values: tf.Tensor, weights: tf.Tensor) -> list[tf.Tensor]:
-        return [_filtered(dy, weights, near), _correlation(values, dy, near)]
-
-    return _with_gradients(_Products.spread, near, [values, weights], gradients, lambda *_: x)
 
 
 def correlation(query: tf.Tensor, x: tf.Tensor, near: Neighbourhood) -> tf.Tensor:
     rule = geometry.correlated(near, *(sizes.of_tensor(value, tf.int64) for value in (query, x)))
     with stock.guarded(rule, x), stock.guarded(sizes.Geometry([], {}), query):
-        return _correlation(query, x, near)
+        return _product("weights", [query, x], near)
 
 
 def filtered(x: tf.Tensor, weights: tf.Tensor, near: Neighbourhood) -> tf.Tensor:
     rule = geometry.filtered(near, *(sizes.of_tensor(value, tf.int64) for value in (weights, x)))
     with stock.guarded(rule, x), stock.guarded(sizes.Geometry([], {}), weights):
-        return _filtered(x, weights, near)
+        return _product("values", [x, weights], near)
