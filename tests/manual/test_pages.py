@@ -47,7 +47,9 @@ def test_the_tutorial(tmp_path):
     assert sorted(path.name for path in tmp_path.glob("*.png")) == sorted(pictures)
 
 
-def test_the_examples_of_the_reference():
+def test_the_examples_of_the_reference(tmp_path, monkeypatch):
+    pytest.importorskip("zarr", "3.1")
+    monkeypatch.chdir(tmp_path)
     examples = blocks("docs/api.md", "pycon")
     for name in set(tf_imgops.__all__) - {"layers", "library_path", "export_portable"}:
         assert not name.islower() or any(f"{name}(" in example for example in examples), name
