@@ -9,7 +9,7 @@ import tf_imgops
 
 
 def _axis(side: int, taps: int, block: int) -> tuple[np.ndarray, np.ndarray]:
-    """The keys of each block, and for [block, query, key] the bias's entry, or one past its last."""
+    """The keys of each block, and for [block, query, key] the bias's entry, or one past them."""
     queries, reach = np.arange(side).reshape(-1, block, 1), block + taps - 1
     keys = np.clip(queries[:, :1] - taps // 2, 0, side - reach) + np.arange(reach)
     first = np.clip(queries - taps // 2, 0, side - taps)

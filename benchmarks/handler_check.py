@@ -95,11 +95,11 @@ def check_values(count: int) -> None:
 def other_calls() -> Iterator[tuple[str, list[np.ndarray], dict[str, Any]]]:
     """Of each op that `both_ways` leaves out: its name, its inputs and its attributes."""
     rng = np.random.default_rng(0)
-    x, dy, query = np.float32(rng.normal(size=(3, 2, 9, 11, 32)))
+    x, dy, query = rng.standard_normal((3, 2, 9, 11, 32), np.float32)
     window = {"ksizes": [3, 5], "dilations": [1, 2], "channels_last": True}
     local = {"strides": [1, 1], "pads": [0] * 4, "same": True, "upsample": [1, 1], "inside": False}
     yield "LocalCorrelation", [query, x], window | local | {"groups": [2]}
-    points, size = np.float32(rng.uniform(-2, 12, (2, 9, 11, 2))), {"image_size": [9, 11]}
+    points, size = 14 * rng.random((2, 9, 11, 2), np.float32) - 2, {"image_size": [9, 11]}
     flags = {"centered": False, "normalized": False, "bilinear": True, "channels_last": True}
     glimpse = flags | {"size": [9, 11], "derivative": [0, 0], "noise": "zero"}
     yield "GlimpseOffsetsGrad", [x, points[:, 0, 0], NOTHING, dy], glimpse
@@ -116,8 +116,8 @@ def other_calls() -> Iterator[tuple[str, list[np.ndarray], dict[str, Any]]]:
     yield "Sample", [x, points, NOTHING, NOTHING], sampling
     yield "SampleGrad", [dy, points, NOTHING], sampling | size
     yield "SamplePointsGrad", [x, points, NOTHING, NOTHING, dy], sampling
-    inputs = [*np.float16([query, x, dy]), x[:1, :5, :9, 0], NOTHING]
-    attention = window | {"heads": [1], "scale": np.float32([0.2])}
+    inputs = [*np.array([query, x, dy], "float16"), x[:1, :5, :9, 0], NOTHING]
+    attention = window | {"heads": [1], "scale": np.array([0.2], "float32")}
     yield "NeighborhoodAttention", inputs, attention
     yield "NeighborhoodAttentionGrad", [*inputs, inputs[0], 4 + x[..., :1], inputs[1]], attention
 

@@ -34,7 +34,7 @@ class Call:
     def inputs(self) -> list[np.ndarray]:
         """The image, the points, any weights, and the gradient that comes back."""
         rng, tail = np.random.default_rng(0), (self.groups, self.count) * (self.count > 1)
-        own = np.stack(np.indices(self.sides, np.float32), -1).reshape(
+        own = np.moveaxis(np.indices(self.sides, np.float32), 0, -1).reshape(
             *self.sides, *[1] * len(tail), -1
         )
         points = own + 3 * rng.standard_normal(
@@ -54,7 +54,7 @@ STANDARD = [
 
 
 def drawn(count: int, seed: int) -> list[Call]:
-    """Of 1 to 4 million samples' values. Every third is a volume, and every fourth has one channel."""
+    """Of 1 to 4 million values. Every third is a volume, and every fourth has one channel."""
     rng, calls = random.Random(seed), list[Call]()
     while len(calls) < count:
         number = len(calls)
@@ -90,7 +90,7 @@ def by_gathers(call: Call) -> Callable[..., Any]:
         total = 0
         for corner in itertools.product((0, 1), repeat=rank):
             pixel = tf.reshape(tf.range(batch), [-1, 1, 1, 1])
-            share = 1.0 if weights is None else tf.reshape(weights, places[0].shape)
+            share: Any = 1.0 if weights is None else tf.reshape(weights, places[0].shape)
             for place, step, n in zip(places, corner, call.sides, strict=True):
                 at, rest = tf.cast(tf.floor(place), tf.int32) + step, place - tf.floor(place)
                 share *= tf.where((at >= 0) & (at < n), rest if step else 1 - rest, 0.0)

@@ -1,6 +1,7 @@
 """Times sample on the CPU beside the best of PyTorch's grid_sample and of gathers under XLA."""
 
 import argparse
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +20,8 @@ def in_tensorflow(
     *inputs, dy = map(tf.constant, arrays)
 
     def step(inputs: list[tf.Tensor], dy: tf.Tensor) -> Any:
-        return [y := form(*inputs), *map(tf.convert_to_tensor, tf.gradients(y, inputs, dy))]
+        y = form(*inputs)
+        return [y, *map(tf.convert_to_tensor, tf.gradients(y, inputs, dy))]
 
     forward, training = (tf.function(f, jit_compile=xla, autograph=False) for f in (form, step))
     return {
@@ -53,6 +55,8 @@ def peak(job: tuple[Call, str]) -> float:
             if way == "ours"
             else sample_rows.in_torch(own, arrays, "cpu")
         )
+        del arrays
+        gc.collect()
         _, megabytes = memory.peak_megabytes(runs[f"training {way}"])
     return megabytes
 
@@ -63,7 +67,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
     print(
-        f"{timing.machine()}; ms, and the lead over the fastest peer\n\n| row | forward | training |\n|---|--:|--:|"
+        f"{timing.machine()}; ms, and the lead over the fastest peer\n\n"
+        "| row | forward | training |\n|---|--:|--:|"
     )
     for calls in (sample_rows.STANDARD, sample_rows.drawn(flags.drawn, flags.seed)):
         leads: dict[str, list[float]] = {name: [] for name in PASSES}
@@ -77,7 +82,7 @@ def main() -> None:
             print(f"| {call.name} | {' | '.join(cells)} |", flush=True)
         if calls:
             print(
-                f"| geometric mean | {' | '.join(f'{rows.geometric_mean(v):.2f}x' for v in leads.values())} |"
+                "| geometric mean |", *(f"{rows.geometric_mean(v):.2f}x |" for v in leads.values())
             )
     call = sample_rows.STANDARD[2].with_batch(8)
     with memory.returning_pages():

@@ -33,7 +33,8 @@ def of_all_sizes(name: str) -> list[float]:
 def main() -> None:
     print(f"{timing.machine()}; ps for a byte of the result\n")
     print(
-        f"| MB | {' | '.join(map(str, MEGABYTES))} | largest step |\n|---|{'--:|' * (len(MEGABYTES) + 1)}"
+        f"| MB | {' | '.join(map(str, MEGABYTES))} | largest step |\n"
+        f"|---|{'--:|' * (len(MEGABYTES) + 1)}"
     )
     for name, times in zip(
         CALLS, timing.in_fresh_processes(of_all_sizes, list(CALLS)), strict=True

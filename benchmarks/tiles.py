@@ -151,7 +151,8 @@ def with_a_unet(job: tuple[int, int, str]) -> tuple[float, dict[str, float]]:
 
 def compare_unets() -> None:
     print(
-        "\n| U-Net: side, tile | way | first call | ours | MONAI | lead |\n|---|---|--:|--:|--:|--:|"
+        "\n| U-Net: side, tile | way | first call | ours | MONAI | lead |\n"
+        "|---|---|--:|--:|--:|--:|"
     )
     jobs = [(640, tile, "in memory") for tile in (64, 256)]
     jobs += [(1536, tile, way) for way in ("on threads", "on a worker") for tile in (64, 256)]

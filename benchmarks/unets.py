@@ -12,7 +12,7 @@ _WIDTHS = [(3, 16), (16, 32), (32, 64), (96, 32), (48, 16), (16, CLASSES)]
 def _kernels() -> list[np.ndarray]:
     rng, sides = np.random.default_rng(0), [3] * 5 + [1]
     return [
-        np.float32(rng.normal(size=(k, k, *w)) / k / w[0] ** 0.5)
+        rng.normal(0, 1 / k / w[0] ** 0.5, (k, k, *w)).astype(np.float32)
         for k, w in zip(sides, _WIDTHS, strict=True)
     ]
 

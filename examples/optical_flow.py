@@ -20,7 +20,7 @@ MOST_SHIFT = 4
 
 def pairs(photo: np.ndarray, count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
     """Two frames, joined by channels, and the flow such that first[p] = second[p + flow[p]]."""
-    rng, places = np.random.default_rng(0), np.stack(np.indices((side, side)), -1)
+    rng, places = np.random.default_rng(0), np.moveaxis(np.indices((side, side)), 0, -1)
     frames, flows = [], []
     for _ in range(count):
         corner = rng.integers(0, np.maximum(np.subtract(photo.shape[:2], side), 1))

@@ -17,6 +17,7 @@ MAY_IMPORT = {
     "_runtime": ["_runtime", "_build.location", "_build.settings", "_command_line"],
     "_ops": ["_ops", "_runtime"],
     "_tiling": ["_tiling", "_ops", "_runtime"],
+    "_measuring": ["_measuring", "_tiling", "_runtime"],
     "_images": ["_images", "_runtime"],
     "_files": ["_files", "_images", "_lazy", "_tiling", "_runtime", "_tiled"],
     "_lazy": ["_lazy", "_images", "_tiling", "_runtime"],

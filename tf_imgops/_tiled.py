@@ -8,9 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
-from tf_imgops import _measuring
 from tf_imgops._images import extras
 from tf_imgops._images.naming import Naming
+from tf_imgops._measuring import search
 from tf_imgops._runtime import arguments, internals, layout, model_files, recording, tracing
 from tf_imgops._runtime.arguments import Floats, Ints, TensorLike
 from tf_imgops._tiling import fit, in_memory, plan, signature
@@ -85,13 +85,13 @@ def map_tiles(
         finish: "argmax", or a function of the blended scores that works pixel by pixel. The scores
             of the whole image then never exist.
         mask: Bools without a channel axis, at any resolution. Only tiles with a true pixel run.
-        fill_value: The score of a pixel that no tile reaches, or one per channel. With "argmax", one
-            number is its label.
+        fill_value: The score of a pixel that no tile reaches, or one per channel. With "argmax",
+            one number is its label.
         flips: Spatial axes, from 0. The results for every combination of flips are averaged.
         batch_size: The most tiles that `fn` gets at a time.
         full_batches: Gives `fn` exactly `batch_size` tiles every time.
-        jit_compile: For an eager call. "auto" traces a Keras model, and on a GPU compiles it with XLA
-            for large jobs. True always compiles, and False calls it as it is.
+        jit_compile: For an eager call. "auto" traces a Keras model, and on a GPU compiles it with
+            XLA for large jobs. True always compiles, and False calls it as it is.
         with_corners: Calls `fn(tiles, corners)`, with each tile's image and first pixel.
         pad_mode: What lies outside the image, as `mode` of `pad_to`.
         constant_value: What mode "constant" pads with; 0 by default.
@@ -236,7 +236,7 @@ def measure_tiling(
     axes: str | None = None,
     level: int = 0,
     data_format: str | None = None,
-) -> _measuring.Tiling:
+) -> search.Tiling:
     """Finds the options with which tiles give the result of a run without tiles, if any do.
 
     >>> model = keras.Sequential([keras.layers.Conv2D(5, 7, padding="same")])
@@ -283,7 +283,7 @@ def measure_tiling(
         if tile_size is None
         else naming.layout.per_axis("tile_size", arguments.integers("tile_size", tile_size), shape)
     )
-    return _measuring.measure(model, batches, size, tolerance, naming.layout)
+    return search.measure(model, batches, size, tolerance, naming.layout)
 
 
 def _opened(x: Any, level: int) -> Any:

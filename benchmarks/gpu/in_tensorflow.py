@@ -23,7 +23,8 @@ def _compiled(function: Callable[..., Any], inputs: list[tf.Tensor]) -> Callable
 
 def _both_passes(name: str, form: Callable[..., Any], inputs: list[Any], dy: Any) -> Runs:
     def step(dy: tf.Tensor, *inputs: tf.Tensor) -> Any:
-        return [y := form(*inputs), *tf.gradients(y, inputs, dy)]
+        y = form(*inputs)
+        return [y, *tf.gradients(y, inputs, dy)]
 
     return {
         f"forward {name}": _compiled(form, inputs),
@@ -84,9 +85,7 @@ def tiles(batch: int) -> Runs:
     run = functools.partial(tf_imgops.map_tiles, unets.in_keras(), tile_size=256, batch_size=batch)
     x, started = tf.identity(image), time.perf_counter()
     run(x).numpy()
-    print(
-        f"The first tiled call, with batches of {batch}, takes {time.perf_counter() - started:.1f} s"
-    )
+    print(f"A first tiled call, batch {batch}, takes {time.perf_counter() - started:.1f} s")
     return {
         "scores ours": lambda: run(x),
         "labels ours": lambda: run(image, finish="argmax").numpy(),

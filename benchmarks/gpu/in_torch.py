@@ -104,7 +104,7 @@ def attention_kernels(
 
 
 def attention(batch: int, side: int, heads: int, depth: int, taps: int, _biased: bool) -> Runs:
-    """FlexAttention never gets a bias here, and has its tokens in squares of 8, which suit it best."""
+    """FlexAttention gets no bias, and has its tokens in squares of 8, which suit it best."""
     from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
     def place(token: Any) -> tuple[Any, Any]:

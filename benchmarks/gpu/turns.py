@@ -49,7 +49,8 @@ def _measure(job: Job) -> dict[str, float]:
 
 def measure(jobs: list[Job], processes: int) -> list[dict[str, float]]:
     """A process serves one framework. A job that fails says why, and has no times."""
-    futures, context = {}, multiprocessing.get_context("spawn")
+    futures: dict[int, concurrent.futures.Future[dict[str, float]]] = {}
+    context = multiprocessing.get_context("spawn")
     for module in dict.fromkeys(job[0] for job in jobs):
         with concurrent.futures.ProcessPoolExecutor(processes, context) as pool:
             futures |= {

@@ -25,7 +25,7 @@ def blocks(page, language="python"):
 
 
 def test_the_readme(tmp_path, monkeypatch):
-    zarr, names = pytest.importorskip("zarr"), {}
+    zarr, names = pytest.importorskip("zarr", "3.1"), {}
     monkeypatch.chdir(tmp_path)
     exec("\n".join([SLIDE, *blocks("README.md")]), names)
     slide = names["pixels"]
@@ -33,7 +33,7 @@ def test_the_readme(tmp_path, monkeypatch):
     assert names["scores"].shape == (1, 1000, 1500, 16)
     assert names["costs"].shape == (1, 1000, 1500, 9)
     untiled = np.argmax(names["model"](slide[None]), -1)[0]
-    assert np.mean(zarr.open("labels.zarr")[..., 0] == untiled) > 0.999
+    assert np.mean(zarr.open("labels.zarr/0")[0] == untiled) > 0.999
 
 
 def test_the_tutorial(tmp_path):

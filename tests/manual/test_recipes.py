@@ -77,7 +77,7 @@ def test_a_deformable_convolution():
     x, offsets, mask, kernel = drawn((1, 3, 4, 2), (1, 3, 4, 9, 2), (1, 3, 4, 9), (3, 3, 2, 5))
     expected = np.zeros((1, 3, 4, 5))
     for i, j, a, b in np.ndindex(3, 4, 3, 3):
-        value = pixel(x[0], *(i + a - 1, j + b - 1) + offsets[0, i, j, 3 * a + b].numpy())
+        value = pixel(x[0], *np.add((i + a - 1, j + b - 1), offsets[0, i, j, 3 * a + b].numpy()))
         expected[0, i, j] += float(mask[0, i, j, 3 * a + b]) * value @ kernel[a, b].numpy()
     check("deformable_convolution", expected, x, offsets, mask, kernel)
 

@@ -286,7 +286,7 @@ ERRORS = {
         (
             {"fn": lambda t: t[:, :, :3]},
             ValueError,
-            r"\[2, 4\] into shape \[4, 2, 3, 8\].*whole factor",
+            r"\[2, 4\] into shape \[None, 2, 3, 8\].*whole factor",
         ),
         ({"fn": lambda t: t[..., 0]}, ValueError, "keep the rank"),
         ({"fn": lambda t: t[:1]}, ValueError, "keep the batch"),

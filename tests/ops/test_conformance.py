@@ -141,7 +141,8 @@ def test_static_shapes_are_as_full_as_possible(form, case):
 @each_sample
 def test_inputs_may_be_lists_arrays_or_variables(form, case):
     x = cases.small_values(case.shape, "float32")
-    with in_form(form):
+    # A GPU's stock scatter adds in another order each time.
+    with in_form(form), tf.device("CPU:0" if form == "portable" else ""):
         expected = function_of(case)(tf.constant(x))
         for given in (x, x.tolist(), np.asfortranarray(x), tf.Variable(x)):
             np.testing.assert_array_equal(function_of(case)(given), expected, strict=True)

@@ -97,6 +97,7 @@ def test_a_stored_saved_model_trains():
 def test_an_import_after_other_work():
     run_script("""
         import tensorflow as tf
+        tf.config.set_visible_devices([], "GPU")  # where XLA would fuse this pad
         x = tf.ones([1, 1, 200, 200]) + 1
         tf.function(tf.sin, jit_compile=True)(x)
         import tf_imgops
@@ -277,6 +278,7 @@ def test_a_fault_in_the_handler_is_an_error():
     run_script(
         """
         import pytest, tensorflow as tf, tf_imgops
+        tf.config.set_visible_devices([], "GPU")
         columns = tf.function(lambda x: tf_imgops.im2col(x, 3), jit_compile=True)
         with pytest.raises(tf.errors.OpError, match="instruction set 'none'"):
             columns(tf.ones([1, 1, 200, 200]))
@@ -292,7 +294,8 @@ def reflect(x):
 LARGE = tf.TensorSpec([None, 16, 64, 64])
 
 
-def test_which_form_a_fresh_trace_gets(tmp_path):
+def test_which_form_a_fresh_trace_gets_on_the_cpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(gpu, "in_use", lambda: "")
     assert is_native(reflect, LARGE)
     assert not is_native(reflect, tf.TensorSpec([1, 1, 8, 8]))
     assert not is_native(reflect, tf.TensorSpec([8, 16, None, 64]))

@@ -234,3 +234,14 @@ def test_where_there_is_a_gpu_repeated_rows_are_not_added_in_place(with_gpus, mo
     with tf_imgops.portable():
         y = tf_imgops.map_tiles(tf.identity, tf.ones([1, 9, 9, 1]), 4, 2)
     np.testing.assert_allclose(y, 1, 1e-6)
+
+
+@over("dtype", ["uint8", "int16", "float32", ">f4", "bool"])
+def test_a_large_array_is_uploaded_in_pieces_whatever_its_alignment(dtype, monkeypatch):
+    device = gpu.in_use() or "CPU:0"
+    monkeypatch.setattr(gpu, "in_use", lambda: device)
+    monkeypatch.setattr(gpu, "_PIECE_BYTES", 256)
+    values = np.random.default_rng(0).integers(0, 2, 3064).astype(dtype)
+    for first in range(0, 64, 7):
+        x = values[first : first + 3000].reshape(30, 100)
+        np.testing.assert_array_equal(gpu.uploaded("x", x), x)

@@ -37,7 +37,7 @@ def model():
 
 @pytest.fixture
 def programs(monkeypatch):
-    """With a GPU's choices, on whatever is here. Counts the ops and functions that the host starts."""
+    """With a GPU's choices, on whatever is here. Counts the programs that the host starts."""
     in_use, started, run = gpu.in_use, collections.Counter(), execute.execute
     monkeypatch.setattr(
         "tf_imgops._tiling.compiling.gpu", type("Gpu", (), {"in_use": lambda: in_use() or "GPU:0"})
@@ -104,11 +104,16 @@ class Refused(keras.layers.Layer):
         return tf.ensure_shape(tf.numpy_function(np.sin, [x], x.dtype), x.shape)
 
 
-@over("layer", [ThroughNumpy, Refused])
+class OfUnknownRank(keras.layers.Layer):
+    def call(self, x):
+        return tf.numpy_function(np.sin, [x], x.dtype)
+
+
+@over("layer", [ThroughNumpy, Refused, OfUnknownRank])
 def test_a_model_that_cannot_be_traced_or_compiled_still_runs(programs, layer):
     x = noise(1, 190, 190, 1)
     np.testing.assert_allclose(tf_imgops.map_tiles(layer(), x, 4, 0), np.sin(x), atol=1e-6)
-    with pytest.raises((AttributeError, tf.errors.InvalidArgumentError)):
+    with pytest.raises((AttributeError, ValueError, tf.errors.InvalidArgumentError)):
         tf_imgops.map_tiles(layer(), x, 4, 0, jit_compile=True)
 
 

@@ -46,7 +46,8 @@ def write(
     target, image_format, call = check(), formats.of(Path(path)), lazy()
     if len(call.results) != 1:
         raise ValueError(
-            f"a file holds one result, but there are {len(call.results)}. Choose one, or join them, in finish."
+            f"a file holds one result, but there are {len(call.results)}. "
+            "Choose one, or join them, in finish."
         )
     result, pyramid = _in_ome_order(call, inputs[0], image_format)
     (model, finish), sources = call.model.given, list(map(identity.of_array, inputs))

@@ -28,7 +28,7 @@ class Format(NamedTuple):
         )
         if f"{wide.kind}{wide.itemsize}" not in self.dtypes.split():
             raise ValueError(
-                f"an OME-TIFF cannot hold {dtype.name}. Cast the result in finish, or write a .zarr."
+                f"an OME-TIFF cannot hold {dtype.name}. Cast it in finish, or write a .zarr."
             )
         return wide
 

@@ -24,7 +24,7 @@ def _digest(parts: Iterable[Any]) -> str:
             for piece in np.nditer(
                 part, ["external_loop", "buffered", "zerosize_ok"], order="C", buffersize=1 << 20
             ):
-                digest.update(np.ascontiguousarray(piece).view(np.uint8))
+                digest.update(np.ascontiguousarray(piece).view(np.uint8).data)
         else:
             digest.update(part if isinstance(part, bytes) else repr(part).encode())
     return digest.hexdigest()

@@ -134,7 +134,7 @@ def _halve(run: Path, name: str, level: int, region: Region, averages: bool) -> 
             fine, [(0, 0)] * (fine.ndim - 2) + [(0, n % 2) for n in fine.shape[-2:]], "edge"
         )
         with np.errstate(invalid="ignore"):
-            coarse = sum(fine[..., i::2, j::2] / 4 for i in (0, 1) for j in (0, 1))
+            coarse: Any = sum(fine[..., i::2, j::2] / 4 for i in (0, 1) for j in (0, 1))
     _write(run, name, level, region, coarse if averages else fine[..., ::2, ::2])
 
 

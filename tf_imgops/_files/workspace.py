@@ -1,4 +1,4 @@
-"""The folder beside the target in which a result grows. The target appears only when it is whole."""
+"""The folder beside the target in which a result grows. The target appears only when whole."""
 
 import contextlib
 import fcntl
@@ -55,7 +55,7 @@ def locked(target: Path) -> Iterator["Workspace"]:
 
 
 class Workspace:
-    """Each run has a folder of its own in it, so that a stray worker of an old one harms nothing."""
+    """Each run has a folder of its own in it, so a stray worker of an old one harms nothing."""
 
     def __init__(self, target: Path) -> None:
         self._target, self._folder = target, folder_for(target)
@@ -74,12 +74,13 @@ class Workspace:
         )
         if differing := [name for name, value in identity.items() if former.get(name) != value]:
             raise ValueError(
-                f"an unfinished run for {self._target} differs in {' and '.join(differing)}. {restart}"
+                f"an unfinished run for {self._target} differs in {' and '.join(differing)}. "
+                f"{restart}"
             )
         if (unknown := [name for name, value in identity.items() if value is None]) and not resume:
             raise ValueError(
-                f"there is an unfinished run for {self._target}, but {' and '.join(unknown)} cannot "
-                f"be compared with its own. If they are the same, pass resume=True. {restart}"
+                f"there is an unfinished run for {self._target}, but {' and '.join(unknown)} "
+                f"cannot be compared with its own. If nothing changed, pass resume=True. {restart}"
             )
         return self._folder / record["folder"]
 

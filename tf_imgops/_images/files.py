@@ -87,7 +87,8 @@ class ImageFile:
             return self._chosen([node])
         if not (image := multiscale_of(node)):
             raise ValueError(
-                f"{self.path} is a group that holds {sorted(node.keys())[:8]}, and no OME-Zarr image. Pass the path of one of those."
+                f"{self.path} is a group that holds {sorted(node.keys())[:8]}, and no OME-Zarr "
+                "image. Pass the path of one of those."
             )
         # Versions before 0.4 have only names, and before 0.3 always these.
         axes = [a if isinstance(a, dict) else {"name": a} for a in image.get("axes", "tczyx")]

@@ -1,5 +1,6 @@
 """Turns an array with named axes into the batch that a model takes, and its results back."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -24,7 +25,8 @@ class Naming(NamedTuple):
         """None if neither the caller nor the file names the axes."""
         if axes is None and extras.is_file(x) and "?" in (x.axes or ""):
             raise ValueError(
-                f"{x.path} has shape {list(x.shape)}, and says of its axes only {x.axes!r}. Name them all with axes."
+                f"{x.path} has shape {list(x.shape)}, and says of its axes only {x.axes!r}. "
+                "Name them all with axes."
             )
         if (axes := x.axes if axes is None and extras.is_file(x) else axes) is None:
             return None
@@ -41,7 +43,8 @@ class Naming(NamedTuple):
             and "x" in letters
         ):
             raise ValueError(
-                f"axes must give each axis of x {list(x.shape)} a letter of its own, and one of them 'x'; got {axes!r}"
+                f"axes must give each axis of x {list(x.shape)} a letter of its own, and one of "
+                f"them 'x'; got {axes!r}"
             )
         sizes = dict(zip(letters, map(int, x.shape), strict=True))
         present = [letter for letter in "zyx" if letter in letters]
@@ -99,7 +102,7 @@ class Naming(NamedTuple):
         return letters
 
     def in_result_order(self, of_stack: Sequence[Any], of_model: Sequence[Any]) -> tuple[Any, ...]:
-        """From a value for each axis of the stack, and for each that the model gives but its first."""
+        """From a value for each axis of the stack, and for each of a result but its first."""
         has_channels = len(of_model) > len(self.spatial)
         values = dict(
             zip([*self.stack, *self.of_model(has_channels)], [*of_stack, *of_model], strict=True)
@@ -115,7 +118,7 @@ class Naming(NamedTuple):
     def as_batch(self, x: Any, is_mask: bool = False) -> "Batched":
         if not is_mask and len(x.shape) != len(self.letters):
             raise ValueError(
-                f"every input must have the axes {self.letters!r}, but one has shape {list(x.shape)}"
+                f"every input must have the axes {self.letters!r}, but one is {list(x.shape)}"
             )
         letters = self.of_mask(x.shape) if is_mask else self.letters
         if not is_mask and any(
@@ -174,7 +177,5 @@ class Batched:
         steps = [
             (n, step) for n, step in zip(self._stack.values(), x.strides, strict=False) if n > 1
         ]
-        merges = all(
-            outer == n * inner for (_, outer), (n, inner) in zip(steps, steps[1:], strict=False)
-        )
+        merges = all(outer == n * inner for (_, outer), (n, inner) in itertools.pairwise(steps))
         return x.reshape(self.shape) if merges else None

@@ -150,7 +150,7 @@ class _Graph:
         product, unbatched = plan.products[index], not plan.view.batched
         tasks, stack = {}, list(naming.stack.values()) if naming else []
         for image, *place in indices:
-            own = product.shape(image, place, plan.last, 0)[unbatched:]
+            own: Sequence[Any] = product.shape(image, place, plan.last, 0)[unbatched:]
             if naming:
                 own = naming.in_result_order(
                     [int(i) for i in np.unravel_index(image, stack or 1)][: len(stack)], own[1:]
@@ -163,7 +163,9 @@ class _Graph:
             for axis, along in enumerate(spans)
         ]
         images = (1,) * plan.grid.images or (0,)
-        sizes = product.shape(images, sides, plan.last, (product.channels,))[unbatched:]
+        sizes: Sequence[Any] = product.shape(images, sides, plan.last, (product.channels,))[
+            unbatched:
+        ]
         if naming:
             sizes = naming.in_result_order([(1,) * n or (0,) for n in stack], sizes[1:])
         dtype = plan.empty_pixels[index].dtype

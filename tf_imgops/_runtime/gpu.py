@@ -44,26 +44,20 @@ def uploaded(name: str, value: Any) -> tf.Tensor:
     device = in_use() if tf.executing_eagerly() else ""
     if not device:
         return arguments.tensor(name, value)
-    if (
-        type(value) is not np.ndarray
-        or value.nbytes < 2 * _PIECE_BYTES
-        or not value.flags.c_contiguous
-    ):
+    is_plain = type(value) is np.ndarray and value.dtype.kind in "iuf" and value.dtype.isnative
+    if not (is_plain and value.flags.carray and value.nbytes >= 2 * _PIECE_BYTES):
         return tf.identity(arguments.tensor(name, value))
 
-    # Each piece first goes to pinned memory, which one core does far slower than the bus.
+    # TensorFlow would first copy the array on the host, which takes several times as long as the
+    # bus does. Through DLPack it reads aligned pieces where they lie.
     def upload(piece: np.ndarray) -> tf.Tensor:
         with tf.device(device):
-            return tf.identity(arguments.tensor(name, piece))
+            return tf.identity(tf.experimental.dlpack.from_dlpack(piece.__dlpack__()))
 
-    # TensorFlow takes an aligned array as it is, and copies any other.
     flat, first = value.reshape(-1), -value.ctypes.data % 64 // value.itemsize
-    pieces = np.split(
-        flat,
-        range(first + _PIECE_BYTES // value.itemsize, flat.size, _PIECE_BYTES // value.itemsize),
-    )
-    with concurrent.futures.ThreadPoolExecutor(8) as pool:
-        return tf.reshape(tf.concat(list(pool.map(upload, pieces)), 0), value.shape)
+    head, *pieces = np.split(flat, range(first, flat.size, _PIECE_BYTES // value.itemsize))
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        return tf.reshape(tf.concat([tf.constant(head), *pool.map(upload, pieces)], 0), value.shape)
 
 
 def has_tensor_cores() -> bool:

@@ -31,9 +31,15 @@ def operator(function: Callable[P, tf.Tensor]) -> Callable[P, tf.Tensor]:
 
 
 def _in_plain_layout(y: tf.Tensor) -> tf.Tensor:
-    """On a GPU, XLA returns a batch that depends on data in whatever order its last op preferred, as
-    a gather or a transpose does, and TensorFlow misreads it. A slice mends that, and costs nothing
-    where the batch turns out to be fixed."""
+    """On a GPU, XLA returns a batch that depends on data in whatever order its last op preferred,
+    as a gather or a transpose does, and TensorFlow misreads it. A slice mends that, and costs
+    nothing where the batch turns out to be fixed."""
     if internals.tracing_for_xla() and y.shape.rank and y.shape[0] is None and gpu.in_use():
-        return y[: tf.shape(y)[0]]
+        return _sliced_whole(y)
     return y
+
+
+@tf.custom_gradient
+def _sliced_whole(y: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+    """A slice's own gradient would forget that the batch depends on data."""
+    return y[: tf.shape(y)[0]], tf.identity

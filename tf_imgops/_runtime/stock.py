@@ -75,7 +75,7 @@ def gather(x: tf.Tensor, axis: int, indices: Any) -> tf.Tensor:
 
 
 def keeping_its_batch(x: tf.Tensor) -> tf.Tensor:
-    """Under XLA a batch may depend on data, and the gradient of a gather over it forgets its size."""
+    """Under XLA a batch may depend on data, and a gather's gradient forgets its size."""
     if x.shape[0] is not None or not x.dtype.is_floating or not internals.tracing_for_xla():
         return x
     return tf.where(tf.fill(tf.shape(x), True), x, tf.zeros([], x.dtype))

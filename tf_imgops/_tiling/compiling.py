@@ -1,8 +1,8 @@
 """Traces a model once for all eager calls, and compiles it with XLA where that pays.
 
-On the CPU, XLA's convolutions are slower than TensorFlow's, some by fifty times. On a GPU the host's
-cost per batch is the limit, so one compiled program runs a group of batches. Its shapes depend on the
-tile alone, and so it serves images of every size.
+On the CPU, XLA's convolutions are slower than TensorFlow's, some by fifty times. On a GPU the
+host's cost per batch is the limit, so one compiled program runs a group of batches. Its shapes
+depend on the tile alone, and so it serves images of every size.
 """
 
 import math
@@ -15,7 +15,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_imgops._runtime import gpu, internals, override
+from tf_imgops._runtime import arguments, gpu, internals, override
 from tf_imgops._tiling import signature
 from tf_imgops._tiling.plan import Request
 from tf_imgops._tiling.step import Step
@@ -42,6 +42,8 @@ class Traced:
         with internals.outside_keras_call():
             self._function = self._trace(self._call, request.model.batch)
         self.result = self._function.structured_outputs
+        for y in tf.nest.flatten(self.result):
+            arguments.shape_of("the result of fn", y)
         # A batch that only fills a group must leave no trace, as in statistics or a seed.
         self._is_pure = not internals.writes_variables(self._function)
         scores = sum(y.shape[1:].num_elements() or 1 for y in tf.nest.flatten(self.result))
@@ -169,7 +171,7 @@ def _attempt(request: Request, reference: Callable[[], Any]) -> Traced | None:
 
 
 def _state_of(value: Any, seen: set[int]) -> Any:
-    """What a trace takes for constant: the settings of layers, and the names that their code uses."""
+    """What a trace takes for constant: the settings of layers, and what their code names."""
     if value is None or isinstance(value, bool | int | str):
         return value
     if isinstance(value, float):

@@ -16,7 +16,7 @@ from tf_imgops._tiling.step import Batch, Outline, Part, Step, Window, parts_of
 
 
 class Plan(NamedTuple):
-    """It holds no model and no image. Made eagerly it holds no tensor either, and can be pickled."""
+    """It holds no model or image. Made eagerly it holds no tensor either, and can be pickled."""
 
     options: Options
     names: list[Any] | None  # the keys of a dict of inputs
@@ -37,7 +37,7 @@ class Request(NamedTuple):
     options: Options  # with a value for each axis
     names: list[Any] | None
     last: bool
-    kinds: list[tuple[tf.DType, int | None]]  # the dtype and the channels of each input
+    kinds: Sequence[tuple[tf.DType, int | None]]  # the dtype and the channels of each input
 
     @classmethod
     def checked(

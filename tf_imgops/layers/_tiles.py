@@ -36,13 +36,13 @@ class MapTiles(OperatorLayer):
         multiple: The step of a model that pools. Every tile starts on a multiple of it.
         scale: What the model enlarges by, where with a context that gives the tile's own size.
         finish: "argmax", or a layer or registered function that works pixel by pixel.
-        fill_value: The score of a pixel that no tile reaches, or one per channel. With "argmax", one
-            number is its label.
+        fill_value: The score of a pixel that no tile reaches, or one per channel. With "argmax",
+            one number is its label.
         flips: Spatial axes, from 0. The results for every combination of flips are averaged.
         batch_size: The most tiles that the model gets at a time.
         full_batches: Gives the model exactly `batch_size` tiles every time.
-        jit_compile: For an eager call. "auto" traces a Keras model, and on a GPU compiles it with XLA
-            for large jobs. True always compiles, and False calls it as it is.
+        jit_compile: For an eager call. "auto" traces a Keras model, and on a GPU compiles it with
+            XLA for large jobs. True always compiles, and False calls it as it is.
         with_corners: Calls `model(tiles, corners)`, with each tile's image and first pixel.
         pad_mode: What lies outside the image, as `mode` of `PadTo`.
         constant_value: What mode "constant" pads with; 0 by default.

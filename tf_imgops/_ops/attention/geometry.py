@@ -1,7 +1,7 @@
 """The options of neighborhood_attention, and the shapes that fit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tf_imgops._runtime import arguments, layout, sizes
@@ -25,7 +25,7 @@ class Options(NamedTuple):
         return cls(
             arguments.integers("kernel_size", kernel_size),
             arguments.integers("dilation", dilation),
-            *arguments.integers("heads", [arguments.integer("heads", heads, heads)]),
+            arguments.integers("heads", [arguments.integer("heads", heads, heads)])[0],
             scale if scale is None else float(scale),
         )
 
@@ -41,7 +41,7 @@ class Options(NamedTuple):
 
 
 def faults(
-    options: Options, query: Sequence[Size], others: dict[str, Sequence[Size]]
+    options: Options, query: Sequence[Size], others: Mapping[str, Sequence[Size]]
 ) -> sizes.Faults:
     """For a batch with its channels last. `others` has the shapes of the other arguments."""
     wanted = {"key": query, "value": query, "mask": query[:-1], "bias": options.bias_shape}

@@ -68,7 +68,8 @@ def warp(
     """Gives each pixel `p` the sample of `x` at `p + flow[p]`.
 
     >>> x = tf.constant([[[10.0], [20.0], [40.0]]])
-    >>> tf_imgops.warp(x, tf.fill([1, 3, 1], 0.5), pad_mode="edge", data_format="NWC")[0].numpy().tolist()
+    >>> flow = tf.fill([1, 3, 1], 0.5)
+    >>> tf_imgops.warp(x, flow, pad_mode="edge", data_format="NWC")[0].numpy().tolist()
     [[15.0], [30.0], [40.0]]
 
     Args:
@@ -136,27 +137,21 @@ def _call(
     x, given = arguments.tensor("x", x), arguments.tensor(options.points_name, points)
     if options.taps > 1 and not x.dtype.is_floating:
         raise arguments.DtypeError(
-            f"{options.interpolation} interpolation needs real floats, got {x.dtype.name}; cast x, or take the nearest pixel"
+            f"{options.interpolation} interpolation needs real floats, got {x.dtype.name}; "
+            "cast x, or take the nearest pixel"
         )
-    points = (
-        given
-        if given.dtype is tf.float64
-        else arguments.real_tensor(options.points_name, given, tf.float32)
-    )
-    constant = (
-        None
-        if constant_value is None
-        else arguments.fill_value("constant_value", constant_value, x.dtype)
-    )
+    wide = tf.float64 if given.dtype is tf.float64 else tf.float32
+    points, constant = arguments.real_tensor(options.points_name, given, wide), None
+    if constant_value is not None:
+        constant = arguments.fill_value("constant_value", constant_value, x.dtype)
     image, moves_flow = arguments.shape_of("x", x), options.coordinates == "flow" and not axes.last
     shapes = [
         () if t is None else arguments.shape_of(options.points_name, t) for t in (points, weights)
     ]
     options, one_image, shape = _plan(options, axes, image, *shapes)
     if one_image:
-        x, points, weights = (
-            t if t is None else tf.expand_dims(t, 0) for t in (x, points, weights)
-        )
+        x, points = tf.expand_dims(x, 0), tf.expand_dims(points, 0)
+        weights = None if weights is None else tf.expand_dims(weights, 0)
     if not axes.last:
         x, points = _moved(x, to_last=True), _moved(points, to_last=True) if moves_flow else points
     if options.coordinates == "pixels" and given.dtype in HALF_PRECISION_STEPS:
@@ -164,17 +159,10 @@ def _call(
             points, geometry.precision_faults(sizes.of_tensor(x)[1:-1], given.dtype)
         )
 
-    if form.is_native(x, shape) and not (
-        internals.tracing_for_xla() and None in tuple(points.shape)[1:]
-    ):
-        nothing = sizes.constant((), x.dtype)
-        inputs = (
-            x,
-            points,
-            nothing if weights is None else weights,
-            nothing if constant is None else constant,
-        )
-        y = replay.run(ops.imgops_sample, *inputs, *options, name=name)
+    may_vary = internals.tracing_for_xla() and None in shapes[0][1:]
+    if form.is_native(x, shape) and not may_vary:
+        optional = [sizes.constant((), x.dtype) if t is None else t for t in (weights, constant)]
+        y = replay.run(ops.imgops_sample, x, points, *optional, *options, name=name)
     else:
         y = tf.identity(portable.sample(x, points, weights, constant, options), name)
     y = sizes.with_shape(y, shape)

@@ -65,7 +65,8 @@ def sampled(
     )
     message = (
         f"{name} must have shape [N, {middle}, {rank}] for a batch of {sizes.known(image)[0]} with "
-        f"{rank} spatial axes, and no N for one image; with N, and channels last, it has {sizes.show(points)}"
+        f"{rank} spatial axes, and no N for one image; with N, and channels last, it has "
+        f"{sizes.show(points)}"
     )
     if len(points) <= tail or (name != "points" and len(points) != len(image)):
         raise ValueError(message)
@@ -77,12 +78,13 @@ def sampled(
     if options.weighted:
         wanted, groups = points[:-1], points[-3]
         differs = [a != b for a, b in zip(weights, wanted, strict=False)]
-        faults[f"weights must have shape {sizes.show(wanted)}, got {sizes.show(weights)}"] = len(
-            weights
-        ) != len(wanted) or sizes.either(*differs)
-        faults[
-            f"the {sizes.known([groups])[0]} groups of the points must divide the {sizes.known(image)[-1]} channels of x"
-        ] = sizes.either(groups < 1, image[-1] % sizes.maximum(groups, 1) != 0)
+        message = f"weights must have shape {sizes.show(wanted)}, got {sizes.show(weights)}"
+        faults[message] = len(weights) != len(wanted) or sizes.either(*differs)
+        message = "the {} groups of the points must divide the {} channels of x"
+        rest = image[-1] % sizes.maximum(groups, 1)
+        faults[message.format(*sizes.known([groups, image[-1]]))] = sizes.either(
+            groups < 1, rest != 0
+        )
     batch = image[0] if sizes.is_static(image[0]) else points[0]
     return sizes.Geometry([batch, *points[1:-tail], image[-1]], faults)
 
