@@ -31,18 +31,17 @@ def make_slide(path: pathlib.Path, side: int) -> pathlib.Path:
         inside = [np.hypot(y[:, None] / side - a, x / side - b) < r for a, b, r in pieces]
         return np.where(np.any(inside, 0)[..., None], block[np.ix_(y % 1024, x % 1024)], 245)
 
-    rows, few = np.split(np.arange(side), side // 512), np.arange(0, side, side // 512)
-    with tifffile.TiffWriter(path, bigtiff=True) as file:
-        tiles = (pixels(y, x) for y in rows for x in rows)
-        file.write(
-            tiles,
-            shape=(side, side, 3),
-            dtype="uint8",
-            tile=(512, 512),
-            compression="jpeg",
-            subifds=1,
-        )
-        file.write(pixels(few, few), subfiletype=1)
+    with tifffile.TiffWriter(path, bigtiff=True, ome=True) as file:
+        for step in (1, 4, 16):
+            parts = np.split(np.arange(0, side, step), range(512, side // step, 512))
+            tiles, shape = (
+                (pixels(y, x) for y in parts for x in parts),
+                (side // step, side // step, 3),
+            )
+            level = {"subfiletype": 1} if step > 1 else {"subifds": 2}
+            file.write(
+                tiles, shape=shape, dtype="uint8", tile=(512, 512), compression="jpeg", **level
+            )
     return path
 
 
@@ -79,7 +78,10 @@ def main(_: list[str]) -> None:
     (out := pathlib.Path(OUT.value).expanduser()).mkdir(parents=True, exist_ok=True)
     slide = SLIDE.value or make_slide(out / "slide.tif", 2560 if QUICK.value else 20_480)
     model, labels = MODEL.value or make_model(out / "stains.keras"), out / "labels.ome.zarr"
-    tissue = find_tissue(small := tifffile.imread(pathlib.Path(slide).expanduser(), level=-1))
+    with tifffile.TiffFile(pathlib.Path(slide).expanduser()) as file:
+        if (coarsest := file.series[0].levels[-1]).size > 1e8:
+            raise app.UsageError("--slide has no small level on which to find the tissue")
+        tissue = find_tissue(small := coarsest.asarray())
 
     print(found := tf_imgops.measure_tiling(model, slide))
     tf_imgops.map_tiles_to_file(
