@@ -51,11 +51,15 @@ build/early/%.o: %
 
 early-cuda: $(call objects,early,$(CUDA_SOURCES))
 
-# ptxas reports a kernel that spills registers, and the tuned ones must not.
+# ptxas reports the bytes that a kernel spills, and the tuned ones must spill none. Filter and spread
+# were timed with a few, which buy a third block on a multiprocessor, and must not gain more.
+MOST_SPILLED := 0
+build/unspilled/cc/cuda/local_mix.cu.o: MOST_SPILLED := 128
 TUNED := $(addprefix cc/cuda/,local_mix.cu local_correlation.cu attention_sm80.cu)
 build/unspilled/%.o: %
 	@mkdir -p $(@D)
-	$(NVCC) $(subst ",,$(CUDA_FLAGS)) -I. -arch=sm_90 -Xptxas=-warn-spills,-Werror -MMD -MP -c $< -o $@
+	$(NVCC) $(subst ",,$(CUDA_FLAGS)) -I. -arch=sm_90 -Xptxas=-v -MMD -MP -c $< -o $@ 2>$@.log
+	awk '/spill stores/ && $$5 > $(MOST_SPILLED) { print; bad = 1 } END { exit bad }' $@.log || { rm $@; exit 1; }
 
 check-spills: $(call objects,unspilled,$(TUNED))
 
