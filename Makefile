@@ -96,9 +96,10 @@ $(BIN)/pip:
 	touch $@
 
 # Takes the newest versions that pyproject.toml allows, for every Python at once.
+# TensorFlow asks for another h5py on each Python, which one lock cannot say, and pins it narrowly.
 lock: | $(BIN)/pip
 	$(BIN)/pip install -q uv
-	$(BIN)/uv pip compile -q --upgrade --universal --python-version 3.10 --no-annotate \
+	$(BIN)/uv pip compile -q --upgrade --universal --python-version 3.10 --no-annotate --no-emit-package h5py \
 		--custom-compile-command 'make lock' --group demo --group test --group lint -o requirements.lock
 
 include cc/testing/harness.mk
