@@ -53,7 +53,8 @@ def unmasked(name: str, value: Any) -> Any:
         if value and not isinstance(value[0], int | float | list | tuple):
             return [unmasked(name, item) for item in value]
         return value
-    if is_tensor(value) or isinstance(value, keras.KerasTensor) or not hasattr(value, "__array__"):
+    # By that method, since the weights of Keras 3.5 are no instances of keras.Variable.
+    if is_tensor(value) or hasattr(value, "__tf_tensor__") or not hasattr(value, "__array__"):
         return value
     array = np.asanyarray(value)
     if np.ma.is_masked(array):
