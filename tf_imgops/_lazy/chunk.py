@@ -116,11 +116,7 @@ def _run(
         sources.append(Source(values, fronts, options, native, plan.last))
 
     step = plan.tiles.step(signature, [image, *(span.start for span in under)])
-    kinds = [
-        (tf.as_dtype(np.dtype(x.dtype).newbyteorder("=")), plan.view.channels_of(x.shape))
-        for x in inputs
-    ]
-    traced = compiling.traced(Request(signature, options, plan.tiles.names, plan.last, kinds))
+    traced = compiling.traced(Request(signature, options, plan.tiles.names, plan.last, plan.kinds))
     group = traced.take_over(step, plan.compiles) if traced else None
     batches = Batches.chosen(
         selection.Selection(grid, chosen, tf.int64), options, finish is not None, group

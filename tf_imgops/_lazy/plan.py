@@ -21,6 +21,7 @@ from tf_imgops._tiling.step import Part
 class LazyPlan:
     tiles: Plan  # its `finish` only says whether there is one, and whether it is "argmax"
     view: View
+    kinds: Sequence[tuple[tf.DType, int | None]]  # as in the request
     products: list[Product]  # what the caller gets
     empty_pixels: list[np.ndarray]  # each product where no tile runs
     form: str
@@ -94,4 +95,4 @@ def learn(
     ]
     if callable(finish):
         plan = plan._replace(options=plan.options._replace(finish="shipped"))
-    return LazyPlan(plan, view, products, pixels, form, compiles), structure
+    return LazyPlan(plan, view, request.kinds, products, pixels, form, compiles), structure

@@ -5,6 +5,7 @@ host's cost per batch is the limit, so one compiled program runs a group of batc
 depend on the tile alone, and so it serves images of every size.
 """
 
+import functools
 import math
 import threading
 import types
@@ -38,7 +39,7 @@ class Traced:
             model=signature.of(None), options=request.options._replace(finish=None)
         )
         self._options = self._blank.options
-        self.tiles_seen, self.adds_losses, self._programs = 0, False, dict[int, Any]()
+        self.tiles_seen, self.adds_losses = 0, False
         with internals.outside_keras_call():
             self._function = self._trace(self._call, request.model.batch)
         self.result = self._function.structured_outputs
@@ -84,11 +85,13 @@ class Traced:
         if self.adds_losses or step.window or not step.state.is_plain or internals.is_recording():
             return None
         with _lock, internals.outside_keras_call():
-            program = self._program() if compiles else None
+            program = self._program if compiles else None
         step.call = program or self._function
         return self._batches * self._options.batch_size if program else None
 
+    @functools.cached_property
     def _program(self) -> Any:
+        """None if XLA refuses the model."""
         count, size = self._batches, self._options.batch_size
 
         def in_batches(*given: Any) -> Any:
@@ -106,24 +109,18 @@ class Traced:
                 lambda y: tf.reshape(y, [count * size, *y.shape[2:]]), results
             )
 
-        if count not in self._programs:
-            try:
-                program = self._trace(
-                    in_batches if count > 1 else self._call, count * size, jit_compile=True
-                )
-                if self._options.jit_compile == "auto":  # only a run shows whether XLA takes it
-                    program(
-                        *tf.nest.map_structure(
-                            lambda s: tf.zeros(s.shape, s.dtype),
-                            program.structured_input_signature[0],
-                        )
-                    )
-            except Exception:
-                if self._options.jit_compile is True:
-                    raise
-                program = None
-            self._programs[count] = program
-        return self._programs[count]
+        try:
+            program = self._trace(
+                in_batches if count > 1 else self._call, count * size, jit_compile=True
+            )
+            if self._options.jit_compile == "auto":  # only a run shows whether XLA takes it
+                specs = program.structured_input_signature[0]
+                program(*tf.nest.map_structure(lambda s: tf.zeros(s.shape, s.dtype), specs))
+        except Exception:
+            if self._options.jit_compile is True:
+                raise
+            return None
+        return program
 
 
 def traced(request: Request) -> Traced | None:
