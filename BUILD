@@ -70,10 +70,7 @@ CUDA_SOURCES = glob(["cc/cuda/*.cu"])
 cc_test(
     name = "core_test",
     size = "small",
-    srcs = [source + ".cc" for source in CUDA_SOURCES] + [
-        "cc/testing/call.cc",
-        "cc/testing/fuzz_core.cc",
-    ] + glob([
+    srcs = [source + ".cc" for source in CUDA_SOURCES] + ["cc/testing/fuzz_core.cc"] + glob([
         "cc/cuda/*.h",
         "cc/testing/*.h",
     ]),

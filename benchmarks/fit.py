@@ -12,7 +12,7 @@ import numpy as np
 import scipy.optimize
 
 from benchmarks import extremes, local_rows, rows
-from tests.support import harness, kernel_checks
+from tests.support import harness, kernel_checks, op_calls
 
 METHODS = ("", ":runs", ":shuffles", ":transpose", ":sweep")
 # Takes an instruction set, with a method or without.
@@ -29,8 +29,8 @@ def _ones(shape: tuple[int, ...], dtype: str) -> np.ndarray:
 
 def kernels_of(library: harness.Library, call: rows.Call) -> Iterator[tuple[str, Binder]]:
     keywords = {**call.arguments, "data_format": call.data_format}
-    shape, function, held = call.result_shape(), call.function, [np.zeros(0)] * 3
-    passes = {"forward": harness.FORWARD, "adjoint": harness.ADJOINT}
+    shape, function, held = call.result_shape(), call.function, {}
+    passes = {"forward": op_calls.FORWARD, "adjoint": op_calls.ADJOINT}
     if call.op in ("glimpse", "crops"):
         grid = (call.image[0], keywords.get("count", 1), len(call.size))
         centres = np.random.default_rng(0).uniform(0, call.size, grid)
@@ -38,14 +38,16 @@ def kernels_of(library: harness.Library, call: rows.Call) -> Iterator[tuple[str,
         offsets = centres.astype("float32")
         keywords = {"noise": "zero", "centered": False, "normalized": False} | keywords
         keywords |= {"corners": corners, "offsets": offsets}
-        shape, held = (*grid[:2], *shape[1:]), [offsets, corners, offsets.copy()]
+        shape = (*grid[:2], *shape[1:])
+        held = {"offsets": offsets, "corners": corners, "second_grad": offsets.copy()}
+        held["seed"] = np.zeros(2, "int64")
         function = "extract_crops" if call.op == "crops" else function
         if keywords.get("interpolation") == "bilinear":
-            passes["offsets"] = harness.SECOND_GRAD
+            passes["offsets"] = op_calls.SECOND_GRAD
     elif keywords.get("reduction") == "mean":
-        passes = {"forward": harness.SHARES, "adjoint": harness.BLEND_MEAN}
-    geometry = harness.describe(function, call.image, shape, keywords)
-    arrays = [_ones(call.image, call.dtype), _ones(shape, call.dtype), None, *held]
+        passes = {"forward": op_calls.SHARES, "adjoint": op_calls.BLEND_MEAN}
+    geometry = op_calls.describe(function, call.image, shape, keywords)
+    arrays = {"image": _ones(call.image, call.dtype), "result": _ones(shape, call.dtype), **held}
     for name, direction in passes.items() if "float" in call.dtype else [("forward", 0)]:
         yield name, _binder(library, geometry, direction, call.dtype, arrays)
 
@@ -53,20 +55,20 @@ def kernels_of(library: harness.Library, call: rows.Call) -> Iterator[tuple[str,
 def local_kernels_of(
     library: harness.Library, call: local_rows.Call
 ) -> Iterator[tuple[str, Binder]]:
-    geometry = harness.describe("local_filter", call.image, None, call.keywords())
+    geometry = op_calls.describe("local_filter", call.image, call.values, call.keywords())
     x, values, weights = (_ones(s, call.dtype) for s in (call.image, call.values, call.weights))
-    passes = {"filter": harness.FORWARD, "spread": harness.ADJOINT, "dots": harness.SECOND_GRAD}
+    passes = {"filter": op_calls.FORWARD, "spread": op_calls.ADJOINT, "dots": op_calls.SECOND_GRAD}
     for name, direction in passes.items():
-        arrays = [x, values, weights, None, None, weights]
+        arrays = {"image": x, "result": values, "extra": weights, "second_grad": weights}
         yield name, _binder(library, geometry, direction, call.dtype, arrays)
         x[:] = values[:] = weights[:] = kernel_checks.encode(1, call.dtype)
 
 
 def _binder(
-    library: harness.Library, geometry: harness.Geometry, direction: int, dtype: str, arrays: list
+    library: harness.Library, geometry: op_calls.Geometry, direction: int, dtype: str, arrays: dict
 ) -> Binder:
     def bind(backend: str) -> Callable[[], None]:
-        addresses = [None if array is None else array.ctypes.data for array in arrays]
+        addresses = {role: array.ctypes.data for role, array in arrays.items()}
         return library.bind(backend, geometry, direction, dtype, addresses)
 
     return bind

@@ -18,7 +18,7 @@ import numpy as np
 import torch
 
 from benchmarks import rows, torch_peers
-from tests.support import cases, harness, kernel_checks
+from tests.support import cases, harness, kernel_checks, op_calls
 
 # Far more than any L2 cache holds.
 TIMED_BYTES = 800e6
@@ -89,6 +89,10 @@ def whole_numbers(shape: tuple[int, ...], dtype: str, device: str) -> torch.Tens
     return torch.randint(0, 8, shape, dtype=torch.uint8, device=device).to(getattr(torch, dtype))
 
 
+def _addresses(**tensors: torch.Tensor) -> dict[str, int]:
+    return {role: x.data_ptr() for role, x in tensors.items()}
+
+
 def bind(
     library: harness.Library, call: rows.Call, source: torch.Tensor, adjoint: bool
 ) -> Callable[[], torch.Tensor]:
@@ -97,9 +101,9 @@ def bind(
         call.image if adjoint else result, 99, dtype=source.dtype, device=source.device
     )
     offsets = torch.tensor(keywords.get("offsets", 0), device=source.device)
-    ends = (out, source) if adjoint else (source, out)
-    addresses = [ends[0].data_ptr(), ends[1].data_ptr(), None, offsets.data_ptr()]
-    geometry = harness.describe(call.function, call.image, result, keywords)
+    image, values = (out, source) if adjoint else (source, out)
+    addresses = _addresses(image=image, result=values, offsets=offsets)
+    geometry = op_calls.describe(call.function, call.image, result, keywords)
     memory = GpuMemory if source.is_cuda else kernel_checks.HostMemory
     launch = library.bind("cuda", geometry, int(adjoint), call.dtype, addresses, 1, memory.allocate)
 
@@ -118,11 +122,11 @@ def check_huge_tensors(library: harness.Library) -> None:
         padded = torch.full(
             (*image[:2], image[2] + 3, image[3] + 3), 0, dtype=x.dtype, device="cuda"
         )
-        geometry = harness.describe("pad_v3", image, None, call.keywords())
+        geometry = op_calls.describe("pad_v3", image, padded.shape, call.keywords())
         padded.fill_(99)
-        library.bind("cuda", geometry, 0, "uint8", [x.data_ptr(), padded.data_ptr()])()
+        library.bind("cuda", geometry, 0, "uint8", _addresses(image=x, result=padded))()
         back = torch.full_like(x, 99)
-        library.bind("cuda", geometry, 1, "uint8", [back.data_ptr(), padded.data_ptr()])()
+        library.bind("cuda", geometry, 1, "uint8", _addresses(image=back, result=padded))()
         assert torch.equal(padded[:, :, 2:-1, 1:-2], x)
         assert torch.equal(back, x)
         padded[:, :, 2:-1, 1:-2] = 0

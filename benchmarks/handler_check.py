@@ -14,7 +14,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tests.support import cases, harness, reference
+from tests.support import cases, harness, op_calls, reference
 
 NOTHING = np.zeros(0, np.float32)
 
@@ -31,47 +31,17 @@ def call(op: str, shape: Any, *inputs: Any, dtype: Any = None, **attributes: Any
 
 def both_ways(case: cases.Case, x: Any, dy: Any) -> tuple[Any, Any]:
     """The result and the gradient. Inputs that the host reads are operands too, but are ignored."""
-    geometry = harness.describe(case.op, x.shape, dy.shape, case.arguments)
-    lists, last = [np.ravel(values).tolist() for values in geometry.lists], geometry.channels_last
-    size = list(x.shape[1:-1] if last else x.shape[2:])
-    forward = functools.partial(call, channels_last=last)
-    if case.op == "pad_v3":
-        modes = ",".join(harness.PAD_MODES[mode] for mode in lists[1])
-        pad = functools.partial(
-            forward, paddings=lists[0], modes=modes, contiguous=bool(lists[2][0]), strict=False
-        )
-        constant = np.float32(case.arguments.get("constant_value", 0))
-        return pad("Pad", dy.shape, x, NOTHING, constant), pad("PadGrad", x.shape, dy, NOTHING)
-    if case.op == "resize_nearest":
-        sampling = ("floor", "align_corners", "half_pixel")[lists[1][0] - 3]
-        resize = functools.partial(forward, sampling=sampling)
-        y = resize("ResizeNearest", dy.shape, x, size=lists[0], scale=NOTHING)
-        return y, resize("ResizeNearestGrad", x.shape, dy, size=size)
-    if case.op == "im2col":
-        window = dict(zip(("ksizes", "strides", "dilations", "pads"), lists, strict=False))
-        patches = functools.partial(forward, **window, same=bool(lists[4][0]))
-        plain = {"weighted": False, "mean": False, "allow_empty": False}
-        return patches("Im2Col", dy.shape, x, shares=False), patches(
-            "Fold", x.shape, dy, output_size=size, **plain
-        )
-    (positions,) = case.second.values()
-    if case.op == "local_filter":
-        names = "ksizes", "strides", "dilations", "pads", "same", "upsample"
-        window = dict(zip(names, lists, strict=False)) | {"same": bool(lists[4][0])}
-        local = functools.partial(forward, **window, inside=bool(lists[6][0]), groups=lists[6][1:])
-        y = local("LocalFilter", dy.shape, x, positions)
-        return y, local("LocalSpread", x.shape, dy, positions, image_size=size)
-    if case.op == "extract_crops":
-        crops, constant = (
-            functools.partial(forward, indexed=False),
-            np.float32(case.arguments.get("constant_value", 0)),
-        )
-        y = crops("Crops", dy.shape, x, positions, NOTHING, constant, size=lists[0])
-        return y, crops("CropsGrad", x.shape, dy, positions, image_size=size)
-    flags = dict(zip(("centered", "normalized", "bilinear"), map(bool, lists[3]), strict=False))
-    glimpse = functools.partial(forward, size=lists[0], derivative=[0, 0], noise="zero", **flags)
-    y = glimpse("Glimpse", dy.shape, x, positions)
-    return y, glimpse("GlimpseGrad", x.shape, dy, positions, image_size=size)
+    geometry = op_calls.describe(case.op, x.shape, dy.shape, case.arguments)
+    given = {"image": x, "result": dy}
+    given |= {"extra" if name == "weights" else name: v for name, v in case.second.items()}
+    if "constant_value" in case.arguments:
+        given["extra"] = np.float32(case.arguments["constant_value"])
+
+    def run(direction: int, shape: Any) -> Any:
+        op, roles, attributes = geometry.op(direction, given)
+        return call(op, shape, *(given.get(role, NOTHING) for role in roles), **attributes)
+
+    return run(op_calls.FORWARD, dy.shape), run(op_calls.ADJOINT, x.shape)
 
 
 def check_values(count: int) -> None:

@@ -7,11 +7,10 @@
 #include <cmath>
 #include <iostream>
 #include <memory>
-#include <random>
 
 #include "cc/cpu/cpu_kernels.h"
 #include "cc/cuda/cuda_kernels.h"
-#include "cc/testing/operation_call.h"
+#include "cc/testing/drawn_call.h"
 #include "cc/testing/thread_per_task.h"
 
 #ifdef __CUDACC__
@@ -34,29 +33,14 @@ std::shared_ptr<void> SharedBytes(int64_t bytes) { return {malloc(bytes), free};
 void WaitForDevice() {}
 #endif
 
-class Case {
+class Case : public DrawnCall {
  public:
-  explicit Case(uint64_t seed) : random_(seed) {}
+  using DrawnCall::DrawnCall;
 
   // Returns whether the two devices agree.
   bool Passes() { return (OneIn(12) ? Attention() : OneIn(2) ? Local() : Sampling()), agrees_; }
-  std::string attributes;
 
  private:
-  int64_t Between(int64_t low, int64_t high) { return low + random_() % (high - low + 1); }
-  bool OneIn(int n) { return random_() % n == 0; }
-  template <class T>
-  T Among(std::initializer_list<T> choices) {
-    return choices.begin()[random_() % choices.size()];
-  }
-  template <class T>
-  void Set(const char* name, const std::vector<T>& values) {
-    std::ostringstream text;
-    for (size_t i = 0; i < values.size(); ++i) text << (i ? "," : "") << values[i];
-    attributes += std::string(" ") + name + "=" + text.str();
-  }
-  void Set(const char* name, int64_t value) { Set(name, Shape{value}); }
-
   void* Allocate(int64_t bytes) {
     return memset(memory_.emplace_back(SharedBytes(bytes)).get(), 0x77, bytes);
   }
@@ -213,7 +197,6 @@ class Case {
     Compare("SamplePointsGrad", {x, places, weights, fill, dy});
   }
 
-  std::mt19937_64 random_;
   std::vector<std::shared_ptr<void>> memory_;
   bool agrees_ = true;
 };

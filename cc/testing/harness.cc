@@ -2,11 +2,9 @@
 #include <string>
 #include <utility>
 
-#include "cc/cpu/cpu_kernels.h"
 #include "cc/cuda/cuda_kernels.h"
-#include "cc/testing/call.h"
+#include "cc/testing/cpu_backend.h"
 #include "cc/testing/operation_call.h"
-#include "cc/testing/thread_per_task.h"
 
 namespace imgops::testing {
 
@@ -27,46 +25,28 @@ IMGOPS_EXPORT const char* imgops_unit(int index, double* nanoseconds) {
 using Allocate = void* (*)(int64_t bytes, int scalar, int rank, const int64_t* shape);
 
 // `backend` is "cuda", "cuda64" or one for VisitCpu. Returns an error message, or null.
-template <class Body>
-const char* OnBackend(const std::string& backend, int threads, Allocate allocate,
-                      const Body& body) {
+IMGOPS_EXPORT const char* imgops_run_op(const char* backend, int threads, const char* attributes,
+                                        const int64_t* words, int64_t count, Allocate allocate) {
+  const auto scratch = [&](int64_t bytes) { return allocate(bytes, 0, -1, nullptr); };
+  const auto output = [&](const Shape& shape, Element element) {
+    return allocate(Product(shape) * element.bytes(), int(element.scalar), shape.size(),
+                    shape.data());
+  };
+  const auto run = [&](const Kernels& kernels) {
+    OperationCall(attributes, ReadTensors(Shape(words, words + count)), kernels, output).Run();
+  };
   thread_local std::string message;
   try {
-    const auto scratch = [&](int64_t bytes) { return allocate(bytes, 0, -1, nullptr); };
-    if (backend == "cuda" || backend == "cuda64") {
-      body(cuda::CudaKernels(/*stream=*/nullptr, scratch, backend == "cuda64"));
+    if (const std::string name = backend; name == "cuda" || name == "cuda64") {
+      run(cuda::CudaKernels(/*stream=*/nullptr, scratch, name == "cuda64"));
     } else {
-      VisitCpu(backend, threads, body);
+      VisitCpu(name, threads, run);
     }
     return nullptr;
   } catch (const std::exception& error) {
     message = error.what();
     return message.c_str();
   }
-}
-
-IMGOPS_EXPORT const char* imgops_run(const char* backend, int threads, const int64_t* words,
-                                     int64_t count, const Buffers* buffers, Allocate allocate) {
-  return OnBackend(backend, threads, allocate,
-                   [&](const Kernels& kernels) { Decode(words, count).Run(kernels, *buffers); });
-}
-
-// For each input, `words` has its address, scalar, parts, rank and shape.
-IMGOPS_EXPORT const char* imgops_run_op(const char* backend, int threads, const char* attributes,
-                                        const int64_t* words, int64_t count, Allocate allocate) {
-  std::vector<Tensor> inputs;
-  for (const int64_t* own = words; own < words + count; own += 4 + own[3]) {
-    inputs.push_back({reinterpret_cast<const void*>(own[0]),
-                      {Scalar(own[1]), int(own[2])},
-                      Shape(own + 4, own + 4 + own[3])});
-  }
-  const auto output = [&](const Shape& shape, Element element) {
-    return allocate(Product(shape) * element.bytes(), int(element.scalar), shape.size(),
-                    shape.data());
-  };
-  return OnBackend(backend, threads, allocate, [&](const Kernels& kernels) {
-    OperationCall(attributes, inputs, kernels, output).Run();
-  });
 }
 
 // The name of supported instruction set number `index`, or null.

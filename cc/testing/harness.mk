@@ -16,7 +16,7 @@ NVCC_FLAGS = $(subst ",,$(CUDA_FLAGS)) -I. -lineinfo -arch=sm_$(call arch_for,$(
 # A file named for tensor cores needs 8.0 at least.
 arch_for = $(if $(and $(findstring _sm80,$<),$(filter 6% 7%,$(1))),80,$(1))
 
-CORE_SOURCES := $(wildcard cc/core/*.cc cc/cpu/*.cc cc/cpu/*/*.cc) cc/testing/call.cc
+CORE_SOURCES := $(wildcard cc/core/*.cc cc/cpu/*.cc cc/cpu/*/*.cc)
 CUDA_SOURCES := $(wildcard cc/cuda/*.cu)
 objects = $(patsubst %,build/$(1)/%.o,$(2))
 

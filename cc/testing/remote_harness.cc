@@ -2,20 +2,19 @@
 //
 //   remote_harness FILE
 //
-// It prints its instruction sets, and then answers each line of input with an empty line or an
-// error. A line holds the backend, the threads, the six Buffers as offsets into FILE
-// (0 for null), and the words of a Call.
+// It prints its instruction sets, and then answers each pair of lines with an empty line or an
+// error. The first line holds an op's attributes. The second holds the backend, the threads, the
+// address of the output and the words of the inputs. Addresses are offsets into FILE.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <array>
 #include <iostream>
 #include <iterator>
 #include <sstream>
 
-#include "cc/cpu/cpu_kernels.h"
-#include "cc/testing/call.h"
+#include "cc/testing/cpu_backend.h"
+#include "cc/testing/operation_call.h"
 
 int main(int, char** argv) {
   using namespace imgops;
@@ -26,24 +25,22 @@ int main(int, char** argv) {
   for (const cpu::Isa isa : cpu::SupportedIsas()) std::cout << NameOf(isa) << ' ';
   std::cout << std::endl;
 
-  for (std::string line, backend; std::getline(std::cin, line); std::cout << std::endl) {
+  const uintptr_t base = reinterpret_cast<uintptr_t>(memory);
+  for (std::string attributes, line; std::getline(std::getline(std::cin, attributes), line);) {
     std::istringstream in(line);
-    int threads = 0;
-    in >> backend >> threads;
-    std::array<void*, sizeof(testing::Buffers) / sizeof(void*)> addresses;
-    for (void*& address : addresses) {
-      int64_t offset = 0;
-      in >> offset;
-      address = offset ? static_cast<char*>(memory) + offset : nullptr;
-    }
-    const Shape words(std::istream_iterator<int64_t>(in), {});
+    std::string backend;
+    int64_t threads = 0, output = 0;
+    in >> backend >> threads >> output;
+    const auto inputs = testing::ReadTensors(Shape(std::istream_iterator<int64_t>(in), {}), base);
     try {
       testing::VisitCpu(backend, threads, [&](const Kernels& kernels) {
-        testing::Decode(words.data(), words.size())
-            .Run(kernels, BitCast<testing::Buffers>(addresses));
+        testing::OperationCall(attributes, inputs, kernels, [&](const Shape&, Element) {
+          return static_cast<char*>(memory) + output;
+        }).Run();
       });
     } catch (const std::exception& error) {
       std::cout << error.what();
     }
+    std::cout << std::endl;
   }
 }

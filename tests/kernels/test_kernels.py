@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from benchmarks import extremes
-from tests.support import cases, draws, harness, kernel_checks, reference
+from tests.support import cases, draws, harness, kernel_checks, op_calls, reference
 from tests.support.cases import Case
 from tests.support.kernel_checks import Backend
 
@@ -174,7 +174,8 @@ def test_writing_past_the_caches(isa, unaligned, kind):
 
 def test_a_cached_plan_serves_only_its_own_call():
     """These differ in nothing but the one argument, and come round twice."""
-    pads = [{"paddings": [n, 6 - n], "mode": mode} for n in (2, 4) for mode in harness.PAD_MODES]
+    modes = ("constant", "edge", "reflect", "symmetric", "circular")
+    pads = [{"paddings": [n, 6 - n], "mode": mode} for n in (2, 4) for mode in modes]
     windows = [{"ksizes": 2, "strides": 40, "dilations": n} for n in (1, 2)]
     rules = [{}, {"align_corners": False}, {"half_pixel_centers": True}]
     for op, variants in [
@@ -197,12 +198,12 @@ def test_noise(name, dtype, noise, interpolation):
 
 def test_gaussian_noise_is_normal_into_its_tails_and_the_same_on_every_backend():
     arguments = {"size": [2000, 2000], "offsets": np.float32([[9e3, 0]]), **PIXELS}
-    geometry = harness.describe(
-        "extract_glimpse", (1, 1, 1, 1), None, arguments | {"noise": "gaussian"}
+    geometry = op_calls.describe(
+        "extract_glimpse", (1, 1, 1, 1), (1, 2000, 2000, 1), arguments | {"noise": "gaussian"}
     )
     backends = kernel_checks.Alike([Backend(LIBRARY, name) for name in [*ISAS, "cuda"]])
     inputs = {"image": np.ones(1, "f"), "offsets": arguments["offsets"], "seed": np.int64([1, 2])}
-    drawn = backends.run(geometry, harness.FORWARD, "float32", 2000 * 2000, **inputs)
+    drawn = backends.run(geometry, op_calls.FORWARD, "float32", 2000 * 2000, **inputs)
     for limit in np.arange(-4.5, 4.6, 0.25):
         share = statistics.NormalDist().cdf(limit)
         deviation = (drawn.size * share * (1 - share)) ** 0.5
@@ -235,17 +236,17 @@ def test_infinity_reaches_neither_another_group_nor_a_tap_outside(name, channels
     x, weights = np.ones((1, 4, 2 * channels), "f"), np.ones((1, 4, 6), "f")
     x[..., channels:] = weights[0, 0, 0] = weights[0, 3, 2] = np.inf
     run = functools.partial(
-        Backend(LIBRARY, name).run, harness.describe("local_filter", x.shape, None, arguments)
+        Backend(LIBRARY, name).run, op_calls.describe("local_filter", x.shape, x.shape, arguments)
     )
     inputs = {"image": x, "result": x, "extra": weights}
-    for direction in (harness.FORWARD, harness.ADJOINT):
+    for direction in (op_calls.FORWARD, op_calls.ADJOINT):
         assert run(direction, "float32", x.shape, **inputs)[0, :, channels - 1].tolist() == [
             2,
             3,
             3,
             2,
         ]
-    scores = run(harness.SECOND_GRAD, "float32", weights.shape, **inputs)
+    scores = run(op_calls.SECOND_GRAD, "float32", weights.shape, **inputs)
     assert scores[0, 0].tolist() == [0, channels, channels, 0, np.inf, np.inf]
 
 
@@ -257,16 +258,16 @@ def test_the_methods_agree_on_extreme_arguments(op):
     backends, rng = [Backend(LIBRARY, name, threads=2) for name in names], np.random.default_rng(0)
     for call in extremes.draw(60, seed=0, ops=[op], megabytes=(0.1, 1)):
         shape = call.result_shape()
-        geometry = harness.describe(call.function, call.image, shape, call.keywords())
+        geometry = op_calls.describe(call.function, call.image, shape, call.keywords())
         image, result = (
             kernel_checks.encode(rng.integers(0, 4, s), call.dtype) for s in (call.image, shape)
         )
-        passes = {harness.FORWARD: shape, harness.ADJOINT: call.image}
+        passes = {op_calls.FORWARD: shape, op_calls.ADJOINT: call.image}
         if op == "im2col" and call.dtype != "uint8":
-            passes[harness.BLEND_MEAN] = call.image
+            passes[op_calls.BLEND_MEAN] = call.image
         for direction, written in passes.items():
             inputs = {"image": image, "result": result}
-            if direction == harness.BLEND_MEAN and rng.random() < 0.5:
+            if direction == op_calls.BLEND_MEAN and rng.random() < 0.5:
                 wide = "float64" if call.dtype == "float64" else "float32"
                 inputs["extra"] = rng.integers(1, 4, call.arguments["ksizes"]).astype(wide)
             found = [b.run(geometry, direction, call.dtype, written, **inputs) for b in backends]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.kernels.test_kernels import ISAS, LIBRARY
-from tests.support import harness, reference
+from tests.support import op_calls, reference
 
 LAST = {"data_format": "NHWC"}
 METHODS = {"kShuffle": "shuffles", "kByteShuffle": "shuffles", "kTransposeStep": "transpose"}
@@ -42,7 +42,7 @@ def test_plan(isa, op, shape, arguments, expected):
         result = np.zeros((*shape[:2], *arguments["out_shape"]), "float32")
     else:
         result = np.ascontiguousarray(reference.forward(op, image, arguments))
-    geometry = harness.describe(op, shape, result.shape, arguments)
-    addresses = [image.ctypes.data, result.ctypes.data]
-    work = LIBRARY.work_of(LIBRARY.bind(isa, geometry, harness.FORWARD, "float32", addresses))
+    geometry = op_calls.describe(op, shape, result.shape, arguments)
+    addresses = {"image": image.ctypes.data, "result": result.ctypes.data}
+    work = LIBRARY.work_of(LIBRARY.bind(isa, geometry, op_calls.FORWARD, "float32", addresses))
     assert next(method for unit, method in METHODS.items() if work[unit]) == expected

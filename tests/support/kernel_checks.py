@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 
-from tests.support import cases, harness, reference
+from tests.support import cases, harness, op_calls, reference
 
 DTYPES = (*harness.SCALARS, *harness.COMPLEX_PARTS)
 FLOATS = DTYPES[4:]
@@ -55,27 +55,24 @@ class Backend:
 
     def run(self, geometry, direction, dtype, shape, **inputs):
         """Runs one kernel into a poisoned buffer, and checks that it stayed inside."""
-        output = "result" if direction in (harness.FORWARD, harness.SHARES) else "image"
-        output = "second_grad" if direction == harness.SECOND_GRAD else output
+        output = op_calls.WRITTEN[direction]
         by_offsets = output == "second_grad" and "offsets" in inputs
         stored = np.dtype("float32") if by_offsets else storage(dtype)
         size = np.prod(shape, dtype=np.int64) * stored.itemsize
         inputs[output] = np.full(size, POISON, np.uint8).view(stored)
         inputs[output] = inputs.pop("total", inputs[output])
-        inputs["seed"] = inputs.pop("corners", inputs.get("seed"))
-        held, addresses = {}, []
-        for name in ("image", "result", "extra", "offsets", "seed", "second_grad"):
-            if inputs.get(name) is None:
-                addresses.append(None)
+        held, addresses = {}, {}
+        for name, values in inputs.items():
+            if values is None:
                 continue
-            array = np.ascontiguousarray(inputs[name])
+            array = np.ascontiguousarray(values)
             start = GUARD_BYTES + self.unaligned * array.real.itemsize
             data = np.pad(
                 array.ravel().view(np.uint8), (start, GUARD_BYTES), constant_values=POISON
             )
             copy, address = self.memory.upload(data)
             held[name] = copy, start
-            addresses.append(address + start)
+            addresses[name] = address + start
         self.library.bind(
             self.name, geometry, direction, dtype, addresses, self.threads, self.memory.allocate
         )()
@@ -114,21 +111,21 @@ def _values(shape, dtype, seed):
 def _check_fold(backend, case, dtype):
     x = _values(case.shape, dtype, 0) if case.recorded is None else case.counting()
     expected = reference.fold(x, **case.arguments) if case.recorded is None else case.recorded
-    image = (1, *expected.shape) if x.ndim == 2 else expected.shape
-    geometry = harness.describe("im2col", image, None, harness.window_of_fold(case.arguments))
+    batch = (1,) * (x.ndim == 2)
+    geometry = op_calls.describe("im2col", batch + expected.shape, batch + x.shape, op_calls.window_of_fold(case.arguments))
     weights = case.arguments.get("weights")
-    direction = harness.ADJOINT if weights is None else harness.BLEND
+    direction = op_calls.ADJOINT if weights is None else op_calls.BLEND
     if case.arguments.get("reduction") == "mean":
-        direction = harness.BLEND_MEAN
+        direction = op_calls.BLEND_MEAN
     if weights is not None and dtype in ("float64", "complex128"):
         weights = weights.astype(np.float64)
     found = backend.run(
         geometry, direction, dtype, expected.shape, result=encode(x, dtype), extra=weights
     )
-    _assert_matches(found, expected, dtype, exact=direction != harness.BLEND_MEAN)
-    if direction == harness.BLEND_MEAN and weights is None:
+    _assert_matches(found, expected, dtype, exact=direction != op_calls.BLEND_MEAN)
+    if direction == op_calls.BLEND_MEAN and weights is None:
         dy = _values(expected.shape, dtype, 1)
-        found = backend.run(geometry, harness.SHARES, dtype, x.shape, image=encode(dy, dtype))
+        found = backend.run(geometry, op_calls.SHARES, dtype, x.shape, image=encode(dy, dtype))
         _assert_matches(
             found, reference.gradient("fold", x.shape, dy, case.arguments), dtype, False
         )
@@ -139,17 +136,17 @@ def _check_local(backend, case, dtype):
     arguments = dict(case.arguments)
     weights, x = arguments.pop("weights"), _values(case.shape, dtype, 0)
     near = reference.Neighbours(case.shape, **arguments)
-    geometry = harness.describe(case.op, case.shape, None, arguments)
     dy = _values(near.shapes()[0], dtype, 1)
+    geometry = op_calls.describe(case.op, case.shape, dy.shape, arguments)
     inputs = {
         "image": encode(x, dtype),
         "extra": encode(weights, dtype),
         "result": encode(dy, dtype),
     }
     for direction, expected in [
-        (harness.FORWARD, near.filter(x, weights)),
-        (harness.ADJOINT, near.spread(dy, weights)),
-        (harness.SECOND_GRAD, near.correlation(dy, x)),
+        (op_calls.FORWARD, near.filter(x, weights)),
+        (op_calls.ADJOINT, near.spread(dy, weights)),
+        (op_calls.SECOND_GRAD, near.correlation(dy, x)),
     ]:
         found = backend.run(geometry, direction, dtype, expected.shape, **inputs)
         np.testing.assert_array_equal(decode(found, dtype), decode(encode(expected, dtype), dtype))
@@ -160,10 +157,7 @@ def _check_tiling(backend, case, dtype):
     size, corners = case.arguments["size"], np.int64(case.arguments["corners"])
     rows = np.int64([[index[0], *corners[index]] for index in np.ndindex(corners.shape[:-1])])[::-1]
     margins = [n // 4 for n in size]
-    geometry = harness.describe(
-        case.op, case.shape, None, case.arguments | {"corners": rows, "margins": margins}
-    )
-    axis = -1 if geometry.channels_last else 1
+    axis = -1 if reference.is_channels_last(case.arguments.get("data_format", "NCHW")) else 1
     total = np.moveaxis(_values(case.shape, dtype, 2), axis, -1)
     tiles = _values((len(rows), *size, total.shape[-1]), dtype, 3)
     weights = np.abs(_values(size, np.promote_types(total.real.dtype, "float32"), 4))
@@ -171,7 +165,9 @@ def _check_tiling(backend, case, dtype):
     quotients = np.divide(total, cover, out=np.zeros_like(sums), where=cover != 0)
     given = {"total": total, "result": tiles}
     inputs = {name: encode(np.moveaxis(value, -1, axis), dtype) for name, value in given.items()}
-    passes = [(harness.BLEND, total + sums), (harness.BLEND_MEAN, quotients)]
+    arguments = case.arguments | {"corners": rows, "margins": margins}
+    geometry = op_calls.describe(case.op, case.shape, inputs["result"].shape, arguments)
+    passes = [(op_calls.BLEND, total + sums), (op_calls.BLEND_MEAN, quotients)]
     for direction, expected in passes[: 1 + (dtype in FLOATS[2:])]:
         found = backend.run(
             geometry, direction, dtype, case.shape, **inputs, corners=rows, extra=weights
@@ -200,8 +196,8 @@ def check(backend, case, dtype):
     else:
         x = _values(case.shape, dtype, 0)
         stored, expected = encode(x, dtype), reference.forward(case.op, x, arguments)
-    geometry = harness.describe(case.op, case.shape, expected.shape, arguments)
-    found = backend.run(geometry, harness.FORWARD, dtype, expected.shape, image=stored, **inputs)
+    geometry = op_calls.describe(case.op, case.shape, expected.shape, arguments)
+    found = backend.run(geometry, op_calls.FORWARD, dtype, expected.shape, image=stored, **inputs)
     if case.only_moves:
         assert found.tobytes() == expected.tobytes(), "moved values differ"
     else:
@@ -213,13 +209,13 @@ def check(backend, case, dtype):
         _check_tiling(backend, case, dtype)
     dy = _values(expected.shape, dtype, 1)
     inputs["result"] = encode(dy, dtype)
-    found = backend.run(geometry, harness.ADJOINT, dtype, case.shape, **inputs)
+    found = backend.run(geometry, op_calls.ADJOINT, dtype, case.shape, **inputs)
     expected = reference.gradient(case.op, case.shape, dy, arguments)
     _assert_matches(found, expected, dtype, exact=case.only_moves)
     if not case.only_moves:
         expected = reference.offsets_gradient(x, dy, **arguments)
         found = backend.run(
-            geometry, harness.SECOND_GRAD, dtype, expected.shape, image=stored, **inputs
+            geometry, op_calls.SECOND_GRAD, dtype, expected.shape, image=stored, **inputs
         )
         np.testing.assert_allclose(found, expected, atol=1e-4 * max(100, np.abs(expected).max()))
     return None
@@ -230,11 +226,11 @@ def check_noise(backend, dtype, noise, interpolation):
     arguments = {"size": [64, 128], "offsets": np.float32([[32, 64]] * 4), "noise": noise}
     arguments |= {"centered": False, "normalized": False, "interpolation": interpolation}
     image = encode(np.full((4, 64, 64, 1), 7), dtype)
-    geometry = harness.describe("extract_glimpse", image.shape, None, arguments)
+    geometry = op_calls.describe("extract_glimpse", image.shape, (4, 64, 128, 1), arguments)
     inputs = {"image": image, "offsets": arguments["offsets"]}
     first, again, other = (
         backend.run(
-            geometry, harness.FORWARD, dtype, (4, 64, 128, 1), seed=np.int64(seed), **inputs
+            geometry, op_calls.FORWARD, dtype, (4, 64, 128, 1), seed=np.int64(seed), **inputs
         )
         for seed in ([1, 2], [1, 2], [2, 1])
     )
@@ -253,8 +249,8 @@ def check_noise(backend, dtype, noise, interpolation):
 def check_float16_conversions(backend):
     values = np.arange(1 << 16).astype(np.uint16).view(np.float16)
     pairs = np.stack([values, np.random.default_rng(0).permutation(values)])
-    geometry = harness.describe("resize_nearest", (1, 1, 1 << 16), (1, 2, 1 << 16), {})
-    found = backend.run(geometry, harness.ADJOINT, "float16", 1 << 16, result=pairs)
+    geometry = op_calls.describe("resize_nearest", (1, 1, 1 << 16), (1, 2, 1 << 16), {})
+    found = backend.run(geometry, op_calls.ADJOINT, "float16", 1 << 16, result=pairs)
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(found, pairs.astype(np.float32).sum(0).astype(np.float16))
 
@@ -267,14 +263,14 @@ def check_same_bits(backends, op):
     ):
         dtype = FLOATS[number % 4]
         shape = reference.forward(op, np.zeros(case.shape, np.float32), case.arguments).shape
-        geometry = harness.describe(op, case.shape, shape, case.arguments)
+        geometry = op_calls.describe(op, case.shape, shape, case.arguments)
         image, result = (encode(rng.normal(size=s), dtype) for s in (case.shape, shape))
-        passes, second = {harness.ADJOINT: case.shape}, case.second
+        passes, second = {op_calls.ADJOINT: case.shape}, case.second
         if op == "im2col":
-            passes |= {harness.BLEND_MEAN: case.shape, harness.SHARES: shape}
+            passes |= {op_calls.BLEND_MEAN: case.shape, op_calls.SHARES: shape}
         if case.needs_floats:
             (other,) = second.values()
-            passes |= {harness.FORWARD: shape, harness.SECOND_GRAD: other.shape}
+            passes |= {op_calls.FORWARD: shape, op_calls.SECOND_GRAD: other.shape}
             second = (
                 {"extra": encode(rng.normal(size=other.shape), dtype)}
                 if case.multiplies

@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 
-from tests.support import harness, kernel_checks
+from tests.support import harness, kernel_checks, op_calls
 
 ROOM = 256 << 20
 
@@ -26,10 +26,11 @@ class RemoteLibrary(kernel_checks.HostMemory):
         return copy, start
 
     def bind(self, backend, geometry, direction, dtype, addresses, threads=1, allocate=None):
-        words, _, _ = harness.encode_call(geometry, direction, dtype, addresses)
+        text, words = harness.encode_op(*harness.op_of(geometry, direction, dtype, addresses))
+        output = addresses[op_calls.WRITTEN[direction]]
 
         def run():
-            print(backend, threads, *[a or 0 for a in addresses], *words, file=self.process.stdin)
+            print(f"{text}\n{backend}", threads, output, *words, file=self.process.stdin)
             self._used = 64
             if (answer := self.process.stdout.readline()) != "\n":
                 raise RuntimeError(answer or "the harness has died")
