@@ -94,7 +94,7 @@ def main() -> None:
     calls += rows.random_calls(flags.count // 6, flags.seed) + rows.SMALL + extremes.NOISY
     kernels = [kernels_of(library, call) for call in calls]
     kernels += [
-        local_kernels_of(library, c) for c in local_rows.drawn(flags.count // 30, flags.seed)
+        local_kernels_of(library, c) for c in local_rows.drawn(flags.count // 10, flags.seed)
     ]
     counts: list[tuple[float, ...]] = []
     times: list[float] = []

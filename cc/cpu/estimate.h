@@ -35,10 +35,11 @@ namespace imgops::cpu {
   UNIT(kBlendedValue, 0.42) \
   UNIT(kUniformNoise, 0.97) \
   UNIT(kGaussianNoise, 2) \
-  UNIT(kWeight, 0.58) \
-  UNIT(kChannelProducts, 0.35) \
-  UNIT(kPixelProducts, 0.93) \
-  UNIT(kTransposedValue, 0.21)
+  UNIT(kWeight, 0.06) \
+  UNIT(kScore, 0.25) \
+  UNIT(kChannelProducts, 0.17) \
+  UNIT(kPixelProducts, 0.52) \
+  UNIT(kTransposedValue, 0.07)
 // clang-format on
 
 #define IMGOPS_NAME(name, time) name,

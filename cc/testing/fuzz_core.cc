@@ -43,7 +43,8 @@ class Case : public DrawnCall {
 
  private:
   void Pad() {
-    const int64_t rank = Between(0, 8), pairs = Between(0, Max<int64_t>(rank - 2 * channels_last_, 0));
+    const int64_t rank = Between(0, 8),
+                  pairs = Between(0, Max<int64_t>(rank - 2 * channels_last_, 0));
     DrawImage(rank);
     std::vector<const char*> modes(OneIn(2) ? 1 : pairs);
     for (auto& mode : modes) mode = Among({"constant", "edge", "reflect", "symmetric", "circular"});
@@ -126,7 +127,8 @@ class Case : public DrawnCall {
     const bool floats = element.is_float(), bilinear = OneIn(floats ? 2 : 30);
     Set("size", List(2, 1, 6)), Set("derivative", List(2, 0, bilinear)), Set("image_size", sides);
     Set("centered", OneIn(2)), Set("normalized", OneIn(2)), Set("bilinear", bilinear);
-    Set("noise", std::vector{floats || OneIn(30) ? Among({"zero", "uniform", "gaussian"}) : "zero"});
+    Set("noise",
+        std::vector{floats || OneIn(30) ? Among({"zero", "uniform", "gaussian"}) : "zero"});
     const auto spec = Read<GlimpseSpec>();
     const Shape result =
         ThereAndBack([&] { return spec.OutputShape(image, places); },
@@ -165,7 +167,9 @@ class Case : public DrawnCall {
   Shape PlacesShape(int64_t axes, bool indexed) {
     const int64_t count = Between(0, OneIn(3) ? 40 : 3), batch = image.empty() ? 1 : image[0];
     if (OneIn(30)) return List(2, 0, 3, /*dimensions=*/true);
-    return indexed ? Shape{count, axes + 1} : OneIn(2) ? Shape{batch, count, axes} : Shape{batch, axes};
+    return indexed    ? Shape{count, axes + 1}
+           : OneIn(2) ? Shape{batch, count, axes}
+                      : Shape{batch, axes};
   }
 
   // The last spatial sizes of the image, as far as it has them.
@@ -224,7 +228,8 @@ class Case : public DrawnCall {
 
   Tensor Offsets(const Shape& shape) {
     return Filled<float>(shape, {Scalar::kFloat}, [&] {
-      const float wild = Among<float>({NAN, INFINITY, std::numeric_limits<float>::max(), 0x1p31f, 0x1p63f, 1e-40f});
+      const float wild = Among<float>(
+          {NAN, INFINITY, std::numeric_limits<float>::max(), 0x1p31f, 0x1p63f, 1e-40f});
       return (OneIn(6) ? wild : Between(0, 40) / 8.0f) * (OneIn(4) ? -1 : 1);
     });
   }

@@ -65,7 +65,10 @@ class OperationCall final : public Invocation {
 
   OperationCall(const std::string& attributes, std::vector<Tensor> inputs, const Kernels& kernels,
                 Allocator allocate)
-      : attributes_(attributes), inputs_(std::move(inputs)), kernels_(kernels), allocate_(std::move(allocate)) {}
+      : attributes_(attributes),
+        inputs_(std::move(inputs)),
+        kernels_(kernels),
+        allocate_(std::move(allocate)) {}
 
   void Run() const { FindOperation(attributes_.Word("op")).bind(attributes_)(*this); }
 

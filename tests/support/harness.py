@@ -102,7 +102,9 @@ class Library:
         def callback(count, scalar, rank, shape):
             is_output = rank >= 0
             memory = (None, into) if is_output and into is not None else allocate(count)
-            held.append(Tensor(*memory, SCALARS[scalar], tuple(shape[:rank]) if is_output else None))
+            held.append(
+                Tensor(*memory, SCALARS[scalar], tuple(shape[:rank]) if is_output else None)
+            )
             return held[-1].address
 
         encoded = (ctypes.c_int64 * len(words))(*words), ctypes.c_int64(len(words))

@@ -112,7 +112,9 @@ def _check_fold(backend, case, dtype):
     x = _values(case.shape, dtype, 0) if case.recorded is None else case.counting()
     expected = reference.fold(x, **case.arguments) if case.recorded is None else case.recorded
     batch = (1,) * (x.ndim == 2)
-    geometry = op_calls.describe("im2col", batch + expected.shape, batch + x.shape, op_calls.window_of_fold(case.arguments))
+    geometry = op_calls.describe(
+        "im2col", batch + expected.shape, batch + x.shape, op_calls.window_of_fold(case.arguments)
+    )
     weights = case.arguments.get("weights")
     direction = op_calls.ADJOINT if weights is None else op_calls.BLEND
     if case.arguments.get("reduction") == "mean":

@@ -166,7 +166,9 @@ def _glimpse(image, result, last, arguments):
     }
     ops = {
         FORWARD: Op("Glimpse", ("image", "offsets", "seed")),
-        ADJOINT: Op("GlimpseGrad", ("result", "offsets", None), {"image_size": _sides(image, last)}),
+        ADJOINT: Op(
+            "GlimpseGrad", ("result", "offsets", None), {"image_size": _sides(image, last)}
+        ),
         SECOND_GRAD: Op("GlimpseOffsetsGrad", ("image", "offsets", "seed", "result")),
     }
     offsets = dict.fromkeys(["offsets", "second_grad"], np.shape(arguments["offsets"]))

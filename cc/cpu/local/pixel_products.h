@@ -1,105 +1,129 @@
-// The multiply-adds of the local kernels, with vectors along the pixels, for groups of few
-// channels.
+// All three products with vectors along the pixels, in rows that are planes. There is one run, of
+// adjacent pixels, and each comb is one tap.
 #pragma once
 
-#include "cc/cpu/local/products.h"
+#include "cc/cpu/local/terms.h"
 #include "cc/cpu/simd/wide.h"
 
 IMGOPS_ISA_BEGIN
 
-// Adjacent pixels of one group, in rows that are planes.
-struct Pixels {
-  Item first, pitch;  // the second is from channel to channel
-  int64_t count, channels;
-  int64_t ahead;  // the bytes to the next row of the tensor with a channel per tap, to prefetch
-};
+template <class Real>
+class PixelProducts {
+  using V = Vector<Real>;
+  using Row = typename Terms<Real>::Row;
+  // A block is two vectors of pixels, and has sums for up to four channels or rows.
+  static constexpr int kLanes = kLanesOf<V>, kPixels = 2 * kLanes, kMostSums = 4;
 
-// Calls `visit(first, count, vectors)` for one or two vectors at a time. The last may overlap.
-template <class Real, class Visitor>
-IMGOPS_INLINE void CoverPixels(int64_t total, const Visitor& visit) {
-  constexpr int kLanes = Wide<Real>::kLanes;
-  int64_t i = 0;
-  for (; i + 2 * kLanes <= total; i += 2 * kLanes)
-    visit(i, kLanes, std::integral_constant<int, 2>{});
-  if (total < kLanes) return visit(0, total, std::integral_constant<int, 1>{});
-  for (; i < total; i += kLanes)
-    visit(Min(i, total - kLanes), kLanes, std::integral_constant<int, 1>{});
-}
+  // One tap of a row, for one block. It reads only the pixels for which the tap lies inside.
+  struct Column {
+    ByteRange inside[2];
+    int64_t linked, weights;
 
-template <int kChannels, class Real>
-IMGOPS_OUTLINE void SumPixelsOf(const Terms<Real> terms, const Pixels pixels, Real* output) {
-  constexpr int kLanes = Wide<Real>::kLanes;
-  CoverPixels<Real>(pixels.count, [&](int64_t x, int count,
-                                      auto vectors) __attribute__((always_inline)) {
-    constexpr int kVectors = vectors;
-    Vector<Real> sums[kChannels][kVectors] = {};
-    for (const auto* row = terms.rows; row != terms.rows_end; ++row) {
-      const Real *const linked = row->linked + pixels.first.linked + x, *const weights =
-                                                                            row->weights +
-                                                                            pixels.first.weights +
-                                                                            x;
-      for (const auto* column = terms.columns; column != terms.columns_end; ++column) {
-        const Real *const from = linked + column->linked, *const weight = weights + column->weights;
-        Prefetch<kToSecondCache>(reinterpret_cast<const char*>(weight), pixels.ahead);
-        IMGOPS_UNROLL_ALL
-        for (int v = 0; v < kVectors; ++v) {
-          const auto factor = ReadValues(weight + v * kLanes, count);
-          IMGOPS_UNROLL_ALL
-          for (int c = 0; c < kChannels; ++c)
-            sums[c][v] = Fma(factor, ReadValues(from + c * pixels.pitch.linked + v * kLanes, count),
-                             sums[c][v]);
-        }
+    IMGOPS_INLINE V Read(const Real* first, int v) const {
+      return (V)inside[v].Read(reinterpret_cast<const char*>(first + v * kLanes));
+    }
+  };
+
+ public:
+  void BeginStrip(const Terms<Real>& terms) {
+    const ColumnRun& run = terms.strip.runs[0];
+    columns_.clear();
+    for (int64_t x = 0; x < run.count; x += kPixels) {
+      for (const Comb& comb : terms.strip.combs) {
+        const auto range = [&](int64_t first) {
+          const Span lanes = Span{0, kLanes}.Inside(first - comb.inside.begin, comb.inside.size());
+          return ByteRange{int(lanes.begin * sizeof(Real)), int(lanes.end * sizeof(Real))};
+        };
+        const Item at = terms.At(run, comb, Clamp(x, comb.inside.begin - kPixels, comb.inside.end));
+        columns_.push_back({{range(x), range(x + kLanes)}, at.linked, at.weights});
       }
     }
-    IMGOPS_UNROLL_ALL
-    for (int i = 0; i < kChannels * kVectors; ++i) {
-      Real* const to = output + pixels.first.output + i / kVectors * pixels.pitch.output + x;
-      WriteValues(to + i % kVectors * kLanes, sums[i / kVectors][i % kVectors], count);
-    }
-  });
-}
-
-template <int kChannels = 4, class Real>
-void SumPixels(const Terms<Real>& terms, Pixels pixels, Real* output) {
-  for (; pixels.channels >= kChannels; pixels.channels -= kChannels) {
-    SumPixelsOf<kChannels>(terms, pixels, output);
-    pixels.first = pixels.first + Item{pixels.pitch.output, pixels.pitch.linked, 0} * kChannels;
   }
-  if constexpr (kChannels > 1) SumPixels<kChannels - 1>(terms, pixels, output);
-}
 
-// A tap that is null scores 0. With a kChannels, the query stays in registers.
-template <int kChannels = 3, class Real>
-IMGOPS_OUTLINE void DotPixels(const Real* query, const Real* const* taps, int64_t tap_count,
-                              const Pixels pixels, Real* output) {
-  constexpr int kLanes = Wide<Real>::kLanes;
-  if constexpr (kChannels > 0) {
-    if (pixels.channels != kChannels)
-      return DotPixels<kChannels - 1>(query, taps, tap_count, pixels, output);
-  }
-  CoverPixels<Real>(
-      pixels.count, [&](int64_t x, int count, auto vectors) __attribute__((always_inline)) {
-        constexpr int kVectors = vectors;
-        const auto factor = [&](int64_t c, int v) {
-          return ReadValues(
-              query + pixels.first.weights + c * pixels.pitch.weights + x + v * kLanes, count);
-        };
-        Vector<Real> held[Max(kChannels, 1)][kVectors];
-        for (int i = 0; i < kChannels * kVectors; ++i)
-          held[i / kVectors][i % kVectors] = factor(i / kVectors, i % kVectors);
-        Real* to = output + pixels.first.output + x;
-        for (int64_t tap = 0; tap < tap_count; ++tap, to += pixels.pitch.output) {
-          Vector<Real> sums[kVectors] = {};
-          for (int64_t c = 0; taps[tap] && c < (kChannels ? kChannels : pixels.channels); ++c) {
-            const Real* const from = taps[tap] + pixels.first.linked + c * pixels.pitch.linked + x;
-            for (int v = 0; v < kVectors; ++v)
-              sums[v] = Fma(kChannels ? held[c][v] : factor(c, v),
-                            ReadValues(from + v * kLanes, count), sums[v]);
-          }
-          for (int v = 0; v < kVectors; ++v) WriteValues(to + v * kLanes, sums[v], count);
-          Prefetch<kToSecondCache>(reinterpret_cast<const char*>(to), pixels.ahead);
-        }
+  void Run(const Terms<Real>& terms, bool correlates) const {
+    const int64_t count = correlates ? terms.rows.size() : terms.channels;
+    terms.prefetch.Divide(columns_.size() * terms.groups * CeilDiv<int64_t>(count, kMostSums));
+    for (int64_t group = 0; group < terms.groups; ++group) {
+      InPieces<kMostSums>({0, count}, [&](int64_t first, auto size) {
+        if (correlates) return Score<size>(terms, terms.group * group, &terms.rows[first]);
+        Sum<size>(terms, terms.group * group +
+                             Item{terms.channel.output, terms.channel.linked, 0} * first);
       });
-}
+    }
+  }
+
+ private:
+  IMGOPS_INLINE static void Write(Real* to, V first, V second, int64_t count) {
+    if (count >= kPixels) return Store(to, first), Store(to + kLanes, second);
+    WriteValues(to, first, Min<int64_t>(count, kLanes));
+    if (count > kLanes) WriteValues(to + kLanes, second, count - kLanes);
+  }
+
+  template <int kChannels>
+  IMGOPS_OUTLINE void Sum(const Terms<Real>& terms, Item base) const {
+    const int64_t width = terms.strip.columns.size(), pitch = terms.channel.linked,
+                  taps = terms.strip.combs.size();
+    const Column* next = columns_.data();
+    for (int64_t x = 0; x < width; x += kPixels) {
+      V sums[kChannels][2] = {};
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const Column column = *next++;
+        terms.prefetch.NextPart();
+        for (const Row& row : terms.rows) {
+          const Real* const weights = row.weights + (base.weights + column.weights);
+          const Real* from = row.linked + (base.linked + column.linked);
+          for (int i = 0; terms.weights_ahead && i < 2 * kVectorBytes; i += kLineBytes)
+            Prefetch<kToSecondCache>(reinterpret_cast<const char*>(weights),
+                                     terms.weights_ahead + i);
+          const V factors[] = {column.Read(weights, 0), column.Read(weights, 1)};
+          IMGOPS_UNROLL_ALL
+          for (int c = 0; c < kChannels; ++c, from += pitch) {
+            for (int v = 0; v < 2; ++v)
+              sums[c][v] = Fma(factors[v], column.Read(from, v), sums[c][v]);
+          }
+        }
+      }
+      IMGOPS_UNROLL_ALL
+      for (int c = 0; c < kChannels; ++c)
+        Write(terms.output + base.output + c * terms.channel.output + x, sums[c][0], sums[c][1],
+              width - x);
+    }
+  }
+
+  template <int kRows>
+  IMGOPS_OUTLINE void Score(const Terms<Real>& terms, Item base, const Row* first_row) const {
+    const int64_t width = terms.strip.columns.size(), taps = terms.row_taps,
+                  channels = terms.channels;
+    const Item pitch = terms.channel;
+    const Real* from[kRows];
+    Real* to[kRows];
+    for (int r = 0; r < kRows; ++r)
+      from[r] = first_row[r].linked + base.linked,
+      to[r] = terms.output + base.output + first_row[r].tap * pitch.output;
+    const Column* next = columns_.data();
+    for (int64_t x = 0; x < width; x += kPixels) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const Column column = *next++;
+        terms.prefetch.NextPart();
+        V sums[kRows][2] = {};
+        const Real* query = terms.query + base.weights + x;
+        for (int64_t c = 0, linked = column.linked; c < channels;
+             ++c, query += pitch.weights, linked += pitch.linked) {
+          const V factors[] = {column.Read(query, 0), column.Read(query, 1)};
+          IMGOPS_UNROLL_ALL
+          for (int r = 0; r < kRows; ++r) {
+            for (int v = 0; v < 2; ++v)
+              sums[r][v] = Fma(factors[v], column.Read(from[r] + linked, v), sums[r][v]);
+          }
+        }
+        IMGOPS_UNROLL_ALL
+        for (int r = 0; r < kRows; ++r)
+          Write(to[r] + tap * pitch.output + x, sums[r][0], sums[r][1], width - x);
+      }
+    }
+  }
+
+  std::vector<Column> columns_;  // for each block, and in it for each comb
+};
 
 IMGOPS_ISA_END

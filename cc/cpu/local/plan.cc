@@ -9,6 +9,8 @@ namespace {
 constexpr int64_t kLinkedBytes = 384 << 10;
 // Neighbouring strips read the same rim, which so many windows outweigh.
 constexpr int64_t kMinWindowsPerStrip = 4;
+// A dilation leaves a run fewer pixels, which must still keep the multipliers busy.
+constexpr int64_t kMinPixelsForTeeth = 4;
 constexpr int64_t kMaxLinks = 1 << 20;
 
 // How many of `limit` steps of `step` it takes to cover `distance`.
@@ -25,20 +27,25 @@ Work WorkOf(const LocalCall& call, int vector_bytes, bool along_pixels) {
                weights = size(LocalTensor::kWeights);
   const double values = weights + size(LocalTensor::kValues) + size(LocalTensor::kImage);
   Work work = Work().Add(kByte, values * Element{call.scalar}.bytes());
-  work.Add(kTransposedValue, along_pixels == map.channels_last ? values : 0);
-  if (!along_pixels)
-    return work.Add(kWeight, weights)
-        .Add(kChannelProducts, weights * std::ceil(map.group_channels / lanes));
-  // Each tap that an end of the row cuts off begins another vector.
-  const double share =
-      1 / lanes + 1.0 * map.windows[2].taps / Max<int64_t>(map.side(LocalTensor::kValues, 2), 1);
-  return work.Add(kPixelProducts, weights * map.group_channels * share);
+  const bool transposes = along_pixels == map.channels_last,
+             scores = call.written == LocalTensor::kWeights;
+  // A spread keeps several rows of its weights, in narrow strips whose rims overlap.
+  work.Add(kTransposedValue,
+           transposes * (values + (call.written == LocalTensor::kImage) * weights));
+  if (!along_pixels) {
+    const double vectors = std::ceil(map.group_channels / lanes);
+    return work.Add(scores ? kScore : kWeight, weights).Add(kChannelProducts, weights * vectors);
+  }
+  const double width = Max<int64_t>(map.side(LocalTensor::kValues, 2), 1);
+  const double vectors = weights / width * 2 * std::ceil(width / lanes / 2);
+  return work.Add(kPixelProducts, vectors * (map.group_channels + 1));
 }
 
 bool GoesAlongPixels(const LocalCall& call, int vector_bytes, Method allowed) {
   const Axis& a = call.map.windows[2];
   const double reach = (1.0 * a.in + a.out + 1.0 * a.taps * a.dilation) * call.map.upsample[2];
-  if (a.stride > 1 || reach > kMaxArgument || call.map.group_channels == 0) return false;
+  if (a.stride > 1 || call.map.inside || reach > kMaxArgument || call.map.group_channels == 0)
+    return false;
   if (allowed != Method::kFastest) return allowed == Method::kTranspose;
   return WorkOf(call, vector_bytes, true).nanoseconds() <
          WorkOf(call, vector_bytes, false).nanoseconds();
@@ -53,6 +60,31 @@ LocalCall WithRepeats(LocalCall call, int64_t n) {
   return call;
 }
 
+// Makes a run of every `step`th of the strip's columns within `columns`, for each remainder.
+template <class CombMaker>
+void AddRuns(Span columns, ColumnRun run, Strip* strip, const CombMaker& add_combs) {
+  const Span own = strip->columns.Inside(-columns.begin, columns.size());
+  for (run.first = own.begin; run.first < Min(own.begin + run.step, own.end); ++run.first) {
+    run.count = CeilDiv(own.end - run.first, run.step), run.combs.begin = strip->combs.size();
+    add_combs(run);
+    run.combs.end = strip->combs.size();
+    strip->runs.push_back(run);
+  }
+}
+
+// Of the linked columns, only those in `existing` take part.
+void AddComb(const ColumnRun& run, Comb comb, Span existing, Strip* strip) {
+  const int64_t places = run.count + comb.teeth - 1, step = run.linked_step;
+  comb.inside = step == 0 ? Span{0, places}
+                          : Span{Steps(existing.begin - comb.linked, step, places),
+                                 Steps(existing.end - comb.linked, step, places)};
+  strip->combs.push_back(comb);
+  if (comb.inside.size() == 0) return;
+  auto& [begin, end] = strip->linked_columns;
+  begin = Min(begin, comb.linked + comb.inside.begin * step);
+  end = Max(end, comb.linked + (comb.inside.end - 1) * step + 1);
+}
+
 }  // namespace
 
 LocalPlan::LocalPlan(const LocalCall& given, int vector_bytes, Method allowed)
@@ -61,12 +93,14 @@ LocalPlan::LocalPlan(const LocalCall& given, int vector_bytes, Method allowed)
       work(WorkOf(given, vector_bytes, along_pixels)),
       call(WithRepeats(given, repeats)),
       spreads(call.written == LocalTensor::kImage),
-      period(spreads ? call.map.windows[2].stride : call.map.upsample[2]),
-      linked_step(spreads ? call.map.upsample[2] : call.map.windows[2].stride),
-      axes_{call.map.axis<int64_t>(0), call.map.axis<int64_t>(1), call.map.axis<int64_t>(2)} {
+      axes{call.map.axis<int64_t>(0), call.map.axis<int64_t>(1), call.map.axis<int64_t>(2)} {
   const LocalMap& map = call.map;
+  const int64_t stride = map.windows[2].stride, upsample = map.upsample[2];
+  const int64_t period = spreads ? stride : upsample, linked_step = spreads ? upsample : stride;
+  const bool keeps_weights =
+      spreads && (!along_pixels || map.channels_last || call.scalar < Scalar::kFloat);
   const double channels =
-      map.channels(LocalTensor::kValues) + spreads * map.channels(LocalTensor::kWeights);
+      map.channels(LocalTensor::kValues) + keeps_weights * map.channels(LocalTensor::kWeights);
   const double own_channels = map.channels(call.written);
   const double column_values = channels * MostLinks(0) * MostLinks(1) * linked_step / period;
   const double fitting = kLinkedBytes / sizeof(float) / (column_values + own_channels);
@@ -75,6 +109,8 @@ LocalPlan::LocalPlan(const LocalCall& given, int vector_bytes, Method allowed)
   const int64_t most = Clamp<int64_t>(kMaxLinks / MostLinks(2), 1, width);
   strip_columns_ = CeilDiv(width, CeilDiv<int64_t>(width, Min<double>(Max(fitting, least), most)));
   strip_columns_ = CeilDiv(strip_columns_, repeats) * repeats;
+  has_teeth_ =
+      !along_pixels && strip_columns_ / period / map.windows[2].out_step >= kMinPixelsForTeeth;
 }
 
 int64_t LocalPlan::rows() const {
@@ -95,7 +131,7 @@ int64_t LocalPlan::Reach(int d) const {
 }
 
 void LocalPlan::ListLinks(int d, int64_t position, std::vector<Link<int64_t>>* links) const {
-  const LocalAxis<int64_t>& axis = axes_[d];
+  const LocalAxis<int64_t>& axis = axes[d];
   if (spreads) {
     const Readers<int64_t> readers = axis.ReadersOf(position);
     for (int64_t m = 0; m < readers.count; ++m) {
@@ -105,53 +141,81 @@ void LocalPlan::ListLinks(int d, int64_t position, std::vector<Link<int64_t>>* l
     }
     return;
   }
-  const int64_t start = axis.Start(axis.upsample.Quotient(position)), taps = axis.windows.taps;
-  const int64_t end = Steps(axis.windows.in - start, axis.dilation, taps);
-  for (int64_t tap = Steps(-start, axis.dilation, taps); tap < end; ++tap) {
+  const int64_t start = axis.Start(axis.upsample.Quotient(position));
+  for (auto [tap, end] = TapsInside(d, start); tap < end; ++tap)
     links->push_back({start + tap * axis.dilation, tap});
-  }
 }
 
-// How many taps each end of the row cuts off. Each count only grows or only shrinks along the row,
-// and columns of one zone that lie whole periods apart have the same links, shifted.
-std::pair<int64_t, int64_t> LocalPlan::Zone(int64_t column) const {
+Span LocalPlan::TapsInside(int d, int64_t start) const {
+  const Axis& a = call.map.windows[d];
+  return {Steps(-start, a.dilation, a.taps), Steps(a.in - start, a.dilation, a.taps)};
+}
+
+// For a filter or a correlation. Windows that have slid inside stay where they are.
+void LocalPlan::AddWindows(Span windows, bool moving, Strip* strip) const {
   const Axis& a = call.map.windows[2];
-  const auto taps = [&](int64_t distance) { return Steps(distance, a.dilation, a.taps + 1); };
-  if (!spreads) {
-    const int64_t start = axes_[2].upsample.Quotient(column) * a.stride - a.before;
-    return {taps(-start), Steps(a.in - start, a.dilation, a.taps)};
-  }
-  if (call.map.inside) return {taps(column + 1), taps(a.in - column)};
-  const int64_t past_first = column + a.before;
-  return {Steps(past_first + 1, a.dilation, a.taps), taps(past_first - (a.out - 1) * a.stride)};
+  const int64_t u = call.map.upsample[2], apart = has_teeth_ || !moving ? int64_t{a.out_step} : 1;
+  const int64_t combs = has_teeth_ && moving ? Min(a.tap_step, a.taps) : a.taps;
+  const ColumnRun kind{0, 0, apart * u, moving * apart * a.stride, combs, 0, false, {}};
+  AddRuns({windows.begin * u, windows.end * u}, kind, strip, [&](const ColumnRun& run) {
+    const int64_t start = axes[2].Start(run.first / u);
+    for (int64_t tap = 0; tap < combs; ++tap)
+      AddComb(run, {start + tap * a.dilation, tap, CeilDiv(a.taps - tap, combs)}, {0, a.in}, strip);
+  });
+}
+
+// For a spread. Reader m of a column lies m steps on among the taps, and as many steps back among
+// the windows.
+void LocalPlan::AddReaders(Span windows, Strip* strip) const {
+  const Axis& a = call.map.windows[2];
+  const int64_t u = call.map.upsample[2], apart = has_teeth_ ? int64_t{a.out_step} : 1;
+  const ColumnRun kind{0, 0, apart * a.stride, apart * u, has_teeth_ * -a.tap_step, 0, false, {}};
+  AddRuns({0, a.in}, kind, strip, [&](const ColumnRun& run) {
+    const int64_t place = run.first + a.before,
+                  tap = place / a.gcd % a.tap_step * a.inverse % a.tap_step;
+    if (place % a.gcd != 0) return;
+    const int64_t window = (place - tap * a.dilation) / a.stride;
+    const int64_t readers = Steps(a.taps - tap, a.tap_step, a.taps);
+    const int64_t first = Steps(window + 1 - windows.end, a.out_step, readers);
+    const int64_t end =
+        Steps(window + (run.count - 1) * apart + 1 - windows.begin, a.out_step, readers);
+    const int64_t teeth = has_teeth_ ? end - first : 1;
+    for (int64_t m = end - 1; m >= first; m -= teeth) {
+      for (int64_t i = 0; i < u; ++i) {
+        AddComb(run, {(window - m * a.out_step) * u + i, tap + m * a.tap_step, teeth},
+                {windows.begin * u, windows.end * u}, strip);
+      }
+    }
+  });
+}
+
+// Adds the windows that have slid inside, onto `columns`.
+void LocalPlan::AddSlidReaders(Span windows, Span columns, Strip* strip) const {
+  const int64_t d = call.map.windows[2].dilation, u = call.map.upsample[2];
+  AddRuns(columns, {0, 0, d, 0, 0, 1, true, {}}, strip, [&](const ColumnRun& run) {
+    const int64_t first = windows.begin + ((run.first - windows.begin) % d + d) % d;
+    for (int64_t window = first; window < windows.end; window += d) {
+      for (int64_t i = 0; i < u; ++i)
+        AddComb(run, {window * u + i, (run.first - columns.begin) / d, 1}, {}, strip);
+    }
+  });
 }
 
 void LocalPlan::PlanStrip(int64_t number, Strip* strip) const {
-  const int64_t begin = number * strip_columns_;
-  const int64_t end = Min(begin + strip_columns_, call.map.side(call.written, 2));
-  Span linked{INT64_MAX, 0};
-  strip->runs.clear(), strip->links.clear();
-  for (int64_t first = begin; first < end;) {
-    const auto zone = Zone(first);
-    int64_t zone_end = first + 1;
-    for (int64_t beyond = end; zone_end < beyond;) {
-      const int64_t middle = zone_end + (beyond - zone_end) / 2;
-      Zone(middle) == zone ? zone_end = middle + 1 : beyond = middle;
-    }
-    for (int64_t column = first; column < Min(first + period, zone_end); ++column) {
-      const int64_t count = CeilDiv(zone_end - column, period), link = strip->links.size();
-      ListLinks(2, column, &strip->links);
-      strip->runs.push_back({column, count, {link, static_cast<int64_t>(strip->links.size())}});
-      for (size_t i = link; i < strip->links.size(); ++i) {
-        linked.begin = Min(linked.begin, strip->links[i].position);
-        linked.end = Max(linked.end, strip->links[i].position + (count - 1) * linked_step + 1);
-      }
-    }
-    first = zone_end;
+  const Axis& a = call.map.windows[2];
+  const int64_t begin = number * strip_columns_, span = a.taps * a.dilation;
+  strip->columns = {begin, Min(begin + strip_columns_, call.map.side(call.written, 2))};
+  Span& linked = strip->linked_columns = {INT64_MAX, 0};
+  strip->runs.clear(), strip->combs.clear();
+  const bool inside = call.map.inside;
+  const Span moving = inside ? Span{a.before, a.in - span + a.dilation + a.before} : Span{0, a.out};
+  spreads ? AddReaders(moving, strip) : AddWindows(moving, true, strip);
+  for (const auto& [slid, columns] : {std::pair<Span, Span>{{0, moving.begin}, {0, span}},
+                                      {{moving.end, a.out}, {a.in - span, a.in}}}) {
+    if (inside) spreads ? AddSlidReaders(slid, columns, strip) : AddWindows(slid, false, strip);
   }
-  strip->columns = {begin, end};
-  strip->linked_columns = {Min(linked.begin, linked.end) / repeats * repeats,
-                           CeilDiv(linked.end, repeats) * repeats};
+  linked = {Min(linked.begin, linked.end) / repeats * repeats,
+            CeilDiv(linked.end, repeats) * repeats};
 }
 
 }  // namespace imgops::cpu

@@ -12,16 +12,25 @@
 
 namespace imgops::cpu {
 
-// `count` columns of the output, a period apart, whose links are the first one's, shifted.
+// Taps whose columns lie as far apart as those of a run's pixels. Tooth t of pixel i is linked to
+// column `linked + (i + t) * linked_step`, so one load of it serves several pixels.
+struct Comb {
+  int64_t linked, tap, teeth;
+  Span inside = {};  // the values of i + t for which that column exists
+};
+
+// `count` columns of the output, `step` apart.
 struct ColumnRun {
-  int64_t first, count;
-  Span links;  // in Strip::links
+  int64_t first, count, step, linked_step;
+  int64_t taps_per_tooth, taps_per_pixel;
+  bool adds;   // to what an earlier run has written
+  Span combs;  // in Strip::combs
 };
 
 struct Strip {
   Span columns, linked_columns;
   std::vector<ColumnRun> runs;
-  std::vector<Link<int64_t>> links;
+  std::vector<Comb> combs;
 };
 
 class LocalPlan {
@@ -35,8 +44,7 @@ class LocalPlan {
   const Work work;
   const LocalCall call;
   const bool spreads;
-  // From one column of a run to the next: in the output, and on the other side.
-  const int64_t period, linked_step;
+  const LocalAxis<int64_t> axes[kLocalAxes];
 
   int64_t strips() const { return CeilDiv(call.map.side(call.written, 2), strip_columns_); }
   // Of all images.
@@ -45,15 +53,19 @@ class LocalPlan {
   int64_t Reach(int d) const;
 
   void PlanStrip(int64_t number, Strip* strip) const;
+  // Of a window that begins at `start`.
+  Span TapsInside(int d, int64_t start) const;
   // Appends the links of a position of the output.
   void ListLinks(int d, int64_t position, std::vector<Link<int64_t>>* links) const;
 
  private:
   int64_t MostLinks(int d) const;
-  std::pair<int64_t, int64_t> Zone(int64_t column) const;
+  void AddWindows(Span windows, bool moving, Strip* strip) const;
+  void AddReaders(Span windows, Strip* strip) const;
+  void AddSlidReaders(Span windows, Span columns, Strip* strip) const;
 
-  const LocalAxis<int64_t> axes_[kLocalAxes];
   int64_t strip_columns_;
+  bool has_teeth_;  // or else each tap is a comb of its own, and a run takes every window
 };
 
 }  // namespace imgops::cpu

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cc/cpu/local/plan.h"
+#include "cc/cpu/local/prefetch.h"
 #include "cc/cpu/simd/lanes.h"
 #include "cc/cpu/simd/wide.h"
 
@@ -21,47 +22,58 @@ IMGOPS_INLINE void CoverWithVectors(int64_t total, Visitor&& visit) {
   for (int64_t i = 0; i < total; i += kLanes) visit(Min(i, total - kLanes), kLanes);
 }
 
-// Some lines of a tensor, each of adjacent values.
-struct StoredLines {
-  int64_t lines, length, pitch;
-  int64_t ahead;  // the values to the next row of the image, to prefetch
+// The rows of a matrix, each of adjacent values.
+template <class T>
+struct Lying {
+  T* first;
+  int64_t pitch;
 };
 
-// Between a matrix and its transpose in `kept`, whose lines are `pitch` apart.
-template <bool kReads, class T>
-IMGOPS_OUTLINE void TransposeKept(T* tensor, const StoredLines matrix, Accumulator<T>* kept,
-                                  int64_t pitch) {
-  constexpr int kLanes = Wide<T>::kLanes;
+// It goes along the rows of the tensor, which is `from` if it kReads, and else `to`.
+template <bool kReads, class From, class To>
+IMGOPS_OUTLINE void TransposeValues(Lying<const From> from, int64_t rows, int64_t columns,
+                                    Lying<To> to) {
+  constexpr int kLanes = Wide<From>::kLanes;
   CoverWithVectors<kLanes>(
-      matrix.lines, [&](int64_t line, int lines) __attribute__((always_inline)) {
+      kReads ? rows : columns, [&](int64_t outer, int lines) __attribute__((always_inline)) {
         CoverWithVectors<kLanes>(
-            matrix.length, [&](int64_t at, int length) __attribute__((always_inline)) {
-              const auto in_tensor = [&](int i) { return tensor + (line + i) * matrix.pitch + at; };
-              const auto in_kept = [&](int i) { return kept + (at + i) * pitch + line; };
-              typename Wide<T>::Type block[kLanes];
+            kReads ? columns : rows, [&](int64_t inner, int length) __attribute__((always_inline)) {
+              const int64_t row = kReads ? outer : inner, column = kReads ? inner : outer;
+              const int height = kReads ? lines : length, width = kReads ? length : lines;
+              typename Wide<From>::Type block[kLanes] = {};
+              const From* source = from.first + row * from.pitch + column;
               IMGOPS_UNROLL_ALL
-              for (int i = 0; i < kLanes; ++i) {
-                block[i] = kReads ? ReadValues(in_tensor(Min(i, lines - 1)), length)
-                                  : ReadValues(in_kept(Min(i, length - 1)), kLanes);
-                if (i < lines)
-                  Prefetch<kToSecondCache>(reinterpret_cast<const char*>(in_tensor(i)),
-                                           matrix.ahead * sizeof(T));
+              for (int i = 0; i < kLanes; ++i, source = InRegister(source + from.pitch)) {
+                if (i < height) block[i] = ReadValues(source, width);
               }
               TransposeSquare(block);
+              To* target = to.first + column * to.pitch + row;
               IMGOPS_UNROLL_ALL
-              for (int i = 0; i < kLanes; ++i) {
-                if (kReads && i < length) WriteValues(in_kept(i), block[i], lines);
-                if (!kReads && i < lines) WriteValues(in_tensor(i), block[i], length);
+              for (int i = 0; i < kLanes; ++i, target = InRegister(target + to.pitch)) {
+                if (i < width) WriteValues(target, block[i], height);
               }
             });
       });
+}
+
+// The same for pixels of a few channels, which would leave a square mostly empty.
+template <int kChannels, bool kToPlanes, class T>
+IMGOPS_OUTLINE void Interleave(const T* __restrict from, T* __restrict to, int64_t pixels,
+                               int64_t pitch) {
+#pragma GCC ivdep
+  for (int64_t x = 0; x < pixels; ++x) {
+    for (int c = 0; c < kChannels; ++c) {
+      const int64_t in_planes = c * pitch + x, in_pixels = x * kChannels + c;
+      to[kToPlanes ? in_planes : in_pixels] = from[kToPlanes ? in_pixels : in_planes];
+    }
+  }
 }
 
 struct RowNumber {
   int64_t image, z, y;
 };
 
-// The loops may read a whole vector from any value of a row that is channels last.
+// The loops may read on past a row that is channels last: by a vector, and its spare columns.
 template <class Real>
 class Rows {
  public:
@@ -85,22 +97,25 @@ class Rows {
 
   const int64_t channels;
 
-  void SetColumns(Span columns) {
+  void SetColumns(Span columns, int64_t spare_columns = 0) {
     columns_ = {columns.begin / repeats_, columns.end / repeats_};
     // An odd number of lines apart, planes fall into different sets of the cache.
     kept_pitch_ = (CeilDiv<int64_t>(columns.size(), kLineValues) | 1) * kLineValues;
+    room_ = (as_planes_ ? kept_pitch_ : columns.size() + spare_columns) * channels + kLineValues;
     for (Kept& kept : kept_) kept.offset = -1;
   }
 
   // In what Read and Write show.
   int64_t column_step() const { return as_planes_ ? 1 : channels; }
   int64_t channel_step() const { return !as_planes_ ? 1 : converts_ ? kept_pitch_ : pixels_; }
-  int64_t bytes_to_next_row() const { return !converts_ * NextRow() * sizeof(Real); }
+  int64_t pitch_of_planes_in_place() const {
+    return as_planes_ && !converts_ ? BytesToNextRow() : 0;
+  }
 
   // Its first value is that of the first column.
   const Real* Read(const RowNumber& number) {
     const int64_t offset = OffsetOf(number), count = columns_.size();
-    if (!converts_ && (as_planes_ || offset + count * channels + kLineValues <= size_)) {
+    if (!converts_ && (as_planes_ || offset + room_ <= size_)) {
       return static_cast<const Real*>(data_) + offset;
     }
     Kept& kept = KeptFor(number);
@@ -108,18 +123,27 @@ class Rows {
     Convert<true>(offset, kept.values);
     for (int64_t c = 0; c < channels && repeats_ > 1; ++c) {
       Real* const plane = kept.values + c * kept_pitch_;
-      for (int64_t x = count - 1; x >= 0; --x)
-        std::fill_n(plane + x * repeats_, repeats_, Real{plane[x]});
+      // Each fill reaches back over those that come after it, and so takes no branch.
+      const int64_t spill = Max<int64_t>(Wide<Real>::kLanes - repeats_, 0);
+      for (int64_t x = count - 1; x >= 0; --x) {
+        const int64_t more = x * (repeats_ - 1) >= spill ? spill : 0;
+        Fill(reinterpret_cast<char*>(plane + x * repeats_ - more),
+             (Bytes)(plane[x] - Vector<Real>{}), (repeats_ + more) * sizeof(Real));
+      }
     }
     return kept.values;
   }
 
-  // Where the row `rows` further on would be used in place, and how much of each group to prefetch.
-  std::pair<const Real*, int64_t> Later(const Real* row, int64_t rows, int64_t groups) const {
-    if (converts_ || channels / groups < kLineValues) return {row, 0};
-    const int64_t bytes = (height_ > 1 ? rows : 1) * bytes_to_next_row();
-    return {reinterpret_cast<const Real*>(reinterpret_cast<uintptr_t>(row) + bytes),
-            channels / groups};
+  // The memory of the row so many `rows` further on.
+  Stretches Ahead(const RowNumber& number, int64_t rows) const {
+    const int64_t value = Element{scalar_}.bytes(), planes = holds_planes_ ? channels : 1;
+    return {uintptr_t(data_) + OffsetOf(number) * value + uint64_t(rows) * BytesToNextRow(),
+            columns_.size() * (holds_planes_ ? 1 : channels) * value, planes, pixels_ * value};
+  }
+
+  void Clear(Real* row) const {
+    for (int64_t c = 0; c < (as_planes_ ? channels : 1); ++c)
+      std::fill_n(row + c * channel_step(), columns_.size() * repeats_ * column_step(), Real{0});
   }
 
   // Calls `make(row)`, which writes every value and nothing beyond. Repeated pixels are added up.
@@ -145,38 +169,51 @@ class Rows {
     Real* values = nullptr;  // on a cache line
   };
 
+  Kept& KeptFor(const RowNumber& n) {
+    Kept& kept = kept_[n.z % kept_slices_ * kept_rows_ + n.y % kept_rows_];
+    kept.room.resize(room_ + kLineValues);
+    kept.values = kept.room.data() + -uintptr_t(kept.room.data()) % kLineBytes / sizeof(Real);
+    return kept;
+  }
+
+  // For a signal, that is the next strip.
+  int64_t BytesToNextRow() const {
+    return (height_ > 1 ? width_ : columns_.size()) * (holds_planes_ ? 1 : channels) *
+           Element{scalar_}.bytes();
+  }
+
   int64_t OffsetOf(const RowNumber& n) const {
     const int64_t pixel = (n.z * height_ + n.y) * width_ + columns_.begin;
     return n.image * pixels_ * channels + pixel * (holds_planes_ ? 1 : channels);
   }
 
-  int64_t NextRow() const {
-    return (height_ > 1 ? width_ : columns_.size()) * (holds_planes_ ? 1 : channels);
-  }
-
-  Kept& KeptFor(const RowNumber& n) {
-    Kept& kept = kept_[n.z % kept_slices_ * kept_rows_ + n.y % kept_rows_];
-    kept.room.resize((as_planes_ ? kept_pitch_ : columns_.size()) * channels + 2 * kLineValues);
-    kept.values = kept.room.data() +
-                  -reinterpret_cast<uintptr_t>(kept.room.data()) % kLineBytes / sizeof(Real);
-    return kept;
+  template <bool kReads, bool kToPlanes, class From, class To>
+  void Turn(const From* from, To* to, int64_t plane_pitch) const {
+    const int64_t count = columns_.size();
+    if constexpr (std::is_same_v<From, float> && std::is_same_v<To, float>) {
+      if (channels == 2) return Interleave<2, kToPlanes>(from, to, count, plane_pitch);
+      if (channels == 3) return Interleave<3, kToPlanes>(from, to, count, plane_pitch);
+      if (channels == 4) return Interleave<4, kToPlanes>(from, to, count, plane_pitch);
+    }
+    kToPlanes
+        ? TransposeValues<kReads, From, To>({from, channels}, count, channels, {to, plane_pitch})
+        : TransposeValues<kReads, From, To>({from, plane_pitch}, channels, count, {to, channels});
   }
 
   template <bool kReads>
   void Convert(int64_t offset, Real* row) const {
-    const int64_t count = columns_.size();
     const auto convert = [&](auto* tensor) {
-      if (holds_planes_ != as_planes_) {
-        const StoredLines matrix = holds_planes_
-                                       ? StoredLines{channels, count, pixels_, NextRow()}
-                                       : StoredLines{count, channels, channels, NextRow()};
-        return TransposeKept<kReads>(tensor + offset, matrix, row,
-                                     as_planes_ ? kept_pitch_ : channels);
-      }
-      for (int64_t c = 0; c < (as_planes_ ? channels : 1); ++c) {
-        auto* const stored = tensor + offset + c * pixels_;
-        if (kReads) WidenValues(row + c * kept_pitch_, stored, count * column_step());
-        if (!kReads) NarrowValues(stored, row + c * kept_pitch_, count * column_step());
+      auto* const stored = tensor + offset;
+      if (holds_planes_ && !as_planes_)
+        return kReads ? Turn<true, false>(stored, row, pixels_)
+                      : Turn<false, true>(row, stored, pixels_);
+      if (!holds_planes_ && as_planes_)
+        return kReads ? Turn<true, true>(stored, row, kept_pitch_)
+                      : Turn<false, false>(row, stored, kept_pitch_);
+      for (int64_t c = 0, count = columns_.size() * column_step(); c < (as_planes_ ? channels : 1);
+           ++c) {
+        if (kReads) WidenValues(row + c * kept_pitch_, stored + c * pixels_, count);
+        if (!kReads) NarrowValues(stored + c * pixels_, row + c * kept_pitch_, count);
       }
     };
     if constexpr (std::is_same_v<Real, float>) {
@@ -194,7 +231,7 @@ class Rows {
   const int64_t width_, height_, pixels_, size_, kept_slices_, kept_rows_;
   std::vector<Kept> kept_;
   Span columns_ = {};  // as they are stored
-  int64_t kept_pitch_ = 0;
+  int64_t kept_pitch_ = 0, room_ = 0;
 };
 
 IMGOPS_ISA_END

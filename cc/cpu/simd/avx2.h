@@ -49,6 +49,21 @@ IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
   return Load<V>(&values);
 }
 
+class ByteRange {
+ public:
+  ByteRange() = default;
+  IMGOPS_INLINE ByteRange(int first, int end) {
+    const Vector<int32_t> starts = {0, 4, 8, 12, 16, 20, 24, 28};
+    Store(mask_, (starts >= first) & (starts < end));
+  }
+  IMGOPS_INLINE Bytes Read(const char* address) const {
+    return (Bytes)_mm256_maskload_epi32(reinterpret_cast<const int*>(address), Load<__m256i>(mask_));
+  }
+
+ private:
+  int32_t mask_[8];  // std::vector would not align a vector
+};
+
 IMGOPS_INLINE void StoreStreaming(char* address, Bytes value) {
   _mm256_stream_si256(reinterpret_cast<__m256i*>(address), (__m256i)value);
 }

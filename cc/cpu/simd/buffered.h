@@ -12,6 +12,17 @@ IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
   return Load<V>(buffer);
 }
 
+struct ByteRange {
+  int first, end;
+
+  IMGOPS_INLINE Bytes Read(const char* address) const {
+    if (end - first == kVectorBytes) return Load(address);
+    char buffer[kVectorBytes] = {};
+    CopyPart(buffer + first, address + first, end - first);
+    return Load(buffer);
+  }
+};
+
 IMGOPS_INLINE void StoreStreaming(char* address, Bytes value) { Store(address, value); }
 IMGOPS_INLINE void EndStreaming() {}
 

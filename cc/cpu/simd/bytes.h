@@ -2,6 +2,7 @@
 //
 //   Shuffle(kept, from, permutation)   from[permutation[i]], or kept[i] for kKeepByte
 //   LoadPart, StorePart, CopyPart      less than a vector, touching no byte beyond it
+//   ByteRange{first, end}.Read         only those words of a vector, with zeros around them
 //   StoreStreaming                     to an aligned address, past the caches if it can
 //   EndStreaming                       lets other threads see those stores
 //   WidenHalves, NarrowHalves          float16 to float32 and back

@@ -12,6 +12,11 @@
 IMGOPS_ISA_BEGIN
 
 constexpr int kVectorBytes = IMGOPS_ISA_BYTES;
+#ifdef __x86_64__
+constexpr int kVectorRegisters = kVectorBytes == 64 ? 32 : 16;
+#else
+constexpr int kVectorRegisters = 32;
+#endif
 
 template <class T, int kBytes>
 struct VectorOf {
@@ -24,6 +29,9 @@ using Floats = Vector<float>;
 // The bits of as many half-precision values as there are Floats.
 typedef uint16_t Halves __attribute__((vector_size(kVectorBytes / 2)));
 
+template <int kValue>
+using Constant = std::integral_constant<int, kValue>;
+
 // The integer that moves a T.
 template <class T>
 using WordOf =
@@ -34,6 +42,16 @@ template <class V = Bytes>
 IMGOPS_INLINE V Load(const void* address) {
   V value;
   memcpy(&value, address, sizeof value);
+  return value;
+}
+
+// Has a value computed here, and once. GCC would put it off, or load it anew for each use.
+template <class V>
+IMGOPS_INLINE V InRegister(V value) {
+#if defined(__x86_64__) && !defined(IMGOPS_EMULATED)
+  if constexpr (std::is_pointer_v<V>) asm("" : "+r"(value));
+  if constexpr (!std::is_pointer_v<V>) asm volatile("" : "+v"(value));
+#endif
   return value;
 }
 
