@@ -13,6 +13,7 @@ from benchmarks import rows, tensorflow_peers, timing
 
 _RANDOM = flags.DEFINE_integer("random", 0, "Time this many random calls, not the standard ones.")
 _SMALL = flags.DEFINE_bool("small", False, "Time the calls on a batch of one.")
+_STRIDED = flags.DEFINE_bool("strided", False, "Time windows at a stride, and large tiles.")
 _EAGER = flags.DEFINE_bool("eager", False, "Time all our calls eagerly, gradients through a tape.")
 _KEEP = flags.DEFINE_bool("keep_pages", False, "Keep malloc from returning large blocks.")
 _COMPILE = flags.DEFINE_bool(
@@ -154,8 +155,8 @@ def draw(table: list[dict[str, Any]], path: str) -> None:
 
 def chosen_calls() -> list[rows.Call]:
     calls = rows.random_calls(_RANDOM.value, _SEED.value) if _RANDOM.value else rows.STANDARD
-    if _SMALL.value:
-        calls = rows.SMALL
+    if _SMALL.value or _STRIDED.value:
+        calls = rows.SMALL if _SMALL.value else rows.STRIDED
     return [call for call in calls if _MATCH.value in call.name]
 
 

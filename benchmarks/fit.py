@@ -85,13 +85,15 @@ def nanoseconds(run: Callable[[], None]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=600)
+    parser.add_argument("--count", type=int, default=1200)
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--isa", default="", help="by default the best")
     flags = parser.parse_args()
     library = harness.Library("build/harness_host.so")
     calls = extremes.draw(flags.count, flags.seed, megabytes=(1, 16))
-    calls += rows.random_calls(flags.count // 6, flags.seed) + rows.SMALL + extremes.NOISY
+    calls += (
+        rows.random_calls(flags.count // 3, flags.seed) + rows.SMALL + rows.STRIDED + extremes.NOISY
+    )
     kernels = [kernels_of(library, call) for call in calls]
     kernels += [
         local_kernels_of(library, c) for c in local_rows.drawn(flags.count // 10, flags.seed)

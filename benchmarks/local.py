@@ -18,6 +18,7 @@ from benchmarks.local_peers import Form
 from benchmarks.local_rows import Call
 
 _RANDOM = flags.DEFINE_integer("random", 0, "Time this many drawn calls, not the standard ones.")
+_OTHERS = flags.DEFINE_bool("others", False, "Time few channels to a group, and channels first.")
 _SEED = flags.DEFINE_integer("seed", 0, "Chooses them.")
 _MATCH = flags.DEFINE_string("match", "", "Time only the calls whose name holds this text.")
 _MEMORY = flags.DEFINE_bool("memory", False, "Measure memory and growth, not speed.")
@@ -145,7 +146,8 @@ def compare_memory(calls: list[Call]) -> None:
 
 
 def main(_: list[str]) -> None:
-    calls = local_rows.drawn(_RANDOM.value, _SEED.value) if _RANDOM.value else local_rows.STANDARD
+    listed = local_rows.OTHERS if _OTHERS.value else local_rows.STANDARD
+    calls = local_rows.drawn(_RANDOM.value, _SEED.value) if _RANDOM.value else listed
     (compare_memory if _MEMORY.value else compare_speed)(
         [c for c in calls if _MATCH.value in c.name]
     )

@@ -75,6 +75,18 @@ STANDARD = [
     Call("denoiser", False, 2, (256, 256), 3, 5),
 ]
 
+# Few channels to a group, and channels first.
+OTHERS = [
+    Call("convex upsampling", False, 2, (46, 62), 2, 3, upsample=8),
+    Call("convex upsampling", False, 2, (46, 62), 2, 3, upsample=8, channels_last=False),
+    Call("a filter per channel", False, 4, (56, 56), 32, 3, groups=32),
+    Call("a filter per channel", False, 4, (56, 56), 32, 3, groups=32, channels_last=False),
+    Call("dilated attention", False, 8, (56, 56), 64, 5, groups=2, dilation=3),
+    Call("attention scores", True, 32, (14, 14), 256, 7, groups=8),
+    Call("cost volume", True, 2, (96, 128), 32, 9, channels_last=False),
+    Call("denoiser", False, 2, (256, 256), 3, 5, channels_last=False),
+]
+
 
 def drawn(count: int, seed: int) -> list[Call]:
     """Odd sizes in both layouts, whose three tensors hold 2 to 8 million values."""

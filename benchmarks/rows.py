@@ -124,6 +124,23 @@ STANDARD = [
 ]
 
 
+# Windows at a stride, from the stems of networks to large tiles.
+STRIDED = [
+    _windows("im2col", 8, 4, 0, "NHWC", 8, 224, 224, 3),
+    _windows("im2col", 7, 2, 3, "NHWC", 2, 224, 224, 3),
+    _windows("im2col", 3, 2, 1, "NHWC", 8, 300, 300, 3),
+    _windows("im2col", 4, 4, 0, "NHWC", 16, 224, 224, 3),
+    _windows("im2col", 5, 2, 2, "NCHW", 2, 32, 112, 112),
+    _windows("im2col", 3, 2, 1, "NCHW", 8, 64, 56, 56),
+    _windows("im2col", 7, 4, 3, "NCHW", 8, 3, 224, 224),
+    _windows("im2col", 4, 4, 0, "NCHW", 16, 3, 224, 224),
+    _windows("fold", 16, 8, 0, "NCHW", 4, 3, 256, 256),
+    _windows("fold", 32, 16, 0, "NCHW", 2, 3, 512, 512),
+    _windows("fold", 64, 48, 0, "NCHW", 1, 8, 544, 544),
+    _windows("fold", 128, 64, 0, "NCHW", 1, 3, 1024, 1024),
+]
+
+
 # What a server sees: a batch of one, whose larger tensor has about 1 MB.
 SMALL = [
     _windows("im2col", 3, 1, 1, "NCHW", 1, 32, 28, 28),

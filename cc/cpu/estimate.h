@@ -1,8 +1,7 @@
 // The one estimate of a call's time, by which its plan and its threads are chosen.
 //
 // A kernel counts its work in the units below. `make bench-fit` times calls of every kind and
-// method, and prints this table anew. Only the rounding of the local kernels, and of the
-// gradient by a glimpse's offsets, depends on it.
+// method, and prints this table anew. Nothing depends on it but speed and the rounding of sums.
 #pragma once
 
 #include <array>
@@ -12,33 +11,34 @@ namespace imgops::cpu {
 // Each unit, and its nanoseconds on one core.
 // clang-format off
 #define IMGOPS_UNITS(UNIT) \
-  UNIT(kByte, 0.012) \
-  UNIT(kUncachedByte, 0.05) \
-  UNIT(kPlannedLink, 20) \
-  UNIT(kRow, 8.5) \
-  UNIT(kRun, 2.9) \
-  UNIT(kVector, 0.56) \
-  UNIT(kPartVector, 2.2) \
-  UNIT(kAddedRun, 0.11) \
-  UNIT(kAddedValue, 0.64) \
-  UNIT(kShuffle, 0.16) \
-  UNIT(kByteShuffle, 0.4) \
-  UNIT(kTransposeStep, 0.58) \
-  UNIT(kSweepVisit, 53) \
-  UNIT(kSweepStart, 12) \
-  UNIT(kSweepLine, 2.6) \
-  UNIT(kSweptValue, 0.46) \
-  UNIT(kTinyBox, 5.7) \
-  UNIT(kPoint, 1.1) \
-  UNIT(kBoxPiece, 50) \
-  UNIT(kBoxRow, 0.7) \
-  UNIT(kBlendedValue, 0.42) \
-  UNIT(kUniformNoise, 0.97) \
-  UNIT(kGaussianNoise, 2) \
-  UNIT(kWeight, 0.06) \
-  UNIT(kScore, 0.25) \
-  UNIT(kChannelProducts, 0.17) \
-  UNIT(kPixelProducts, 0.52) \
+  UNIT(kByte, 0.0096) \
+  UNIT(kUncachedByte, 0.016) \
+  UNIT(kPlannedLink, 11) \
+  UNIT(kRow, 6.5) \
+  UNIT(kRun, 0.042) \
+  UNIT(kVector, 0.28) \
+  UNIT(kPartVector, 0.42) \
+  UNIT(kAddedRun, 0.96) \
+  UNIT(kAddedValue, 0.38) \
+  UNIT(kShuffle, 0.015) \
+  UNIT(kByteShuffle, 0.079) \
+  UNIT(kTransposeStep, 0.21) \
+  UNIT(kSweepVisit, 38) \
+  UNIT(kSweepStart, 4.5) \
+  UNIT(kSweepLine, 1.3) \
+  UNIT(kSweptByte, 0.002) \
+  UNIT(kSweptValue, 0.25) \
+  UNIT(kTinyBox, 2.5) \
+  UNIT(kPoint, 0.43) \
+  UNIT(kBoxPiece, 20) \
+  UNIT(kBoxRow, 0.17) \
+  UNIT(kBlendedValue, 0.15) \
+  UNIT(kUniformNoise, 0.17) \
+  UNIT(kGaussianNoise, 0.65) \
+  UNIT(kWeight, 0.033) \
+  UNIT(kScore, 0.27) \
+  UNIT(kChannelProducts, 0.24) \
+  UNIT(kPixelProducts, 0.55) \
   UNIT(kTransposedValue, 0.07)
 // clang-format on
 

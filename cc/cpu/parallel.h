@@ -15,7 +15,7 @@ class ThreadPool {
   virtual ~ThreadPool() = default;
   virtual int size() const = 0;
   // How many threads this work is worth. Waking one takes about so long.
-  virtual double WorthOf(const Work& work) const { return work.nanoseconds() / 30'000; }
+  virtual double WorthOf(const Work& work) const { return work.nanoseconds() / 20'000; }
   virtual void Schedule(std::function<void()> task) const = 0;
 };
 

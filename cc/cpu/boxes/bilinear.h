@@ -20,7 +20,7 @@ class Blender {
 
   // As Neighbours::Blend. It reads whole vectors.
   IMGOPS_INLINE Values operator()(const T* top_left) const {
-    const auto term = [&](int k) __attribute__((always_inline)) {
+    const auto term = [&](int k) IMGOPS_INLINED {
       const auto takes_part = weights_[k] != 0;
       const Values values = ReadValues(top_left + distances_[k], Wide<T>::kLanes);
       return weights_[k] * (Values)((std::decay_t<decltype(takes_part)>)values & takes_part);

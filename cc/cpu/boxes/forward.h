@@ -46,7 +46,7 @@ void BlendPieces(const BoxPlan plan, WorkQueue& queue, PieceReader<T>& reader, T
   const bool narrow = width < kLanes;
   std::vector<T> spare(narrow * reader.room());
   for (Span items; queue.Take(&items);) {
-    reader.ForEach(items, [&](const auto& job) __attribute__((always_inline)) {
+    reader.ForEach(items, [&](const auto& job) IMGOPS_INLINED {
       const auto [values, plane_pitch, row_pitch, ahead] = reader.WindowOf(job, narrow);
       const Blender<T> blend(WeightsOf<T>(plan, job.box), plan.map.channels, row_pitch);
       T* to = glimpses + job.result;
@@ -55,11 +55,10 @@ void BlendPieces(const BoxPlan plan, WorkQueue& queue, PieceReader<T>& reader, T
         const T* from = values + plane * plane_pitch;
         PrefetchAll(from, width * sizeof(T), ahead);
         for (int64_t row = job.piece.count[2]; row > 0; --row, from += row_pitch, to += width) {
-          const auto write =
-              [&, later = ahead + row_pitch * sizeof(T)](int64_t i) __attribute__((always_inline)) {
-                WriteValues(to + i, blend(from + i), kLanes);
-                Prefetch<kToSecondCache>(reinterpret_cast<const char*>(from + i), later);
-              };
+          const auto write = [&, later = ahead + row_pitch * sizeof(T)](int64_t i) IMGOPS_INLINED {
+            WriteValues(to + i, blend(from + i), kLanes);
+            Prefetch<kToSecondCache>(from + i, later);
+          };
           for (int64_t i = 0; i < width - kLanes; i += kLanes) write(i);
           write(width - kLanes);
         }
@@ -105,15 +104,14 @@ void OffsetsGradOf(const BoxPlan plan, WorkQueue& queue, const void* images, con
     counts[i] = -int64_t{narrow ? i % pitch < width && (i / pitch + 1) % (most_rows + 1) : true};
   double totals[2] = {};
   int64_t done = 0;
-  const auto add_piece = [&](const auto& job) __attribute__((always_inline)) {
+  const auto add_piece = [&](const auto& job) IMGOPS_INLINED {
     const int64_t planes = job.piece.count[0], rows = job.piece.count[2];
     const auto window = reader.WindowOf(job, narrow);
     const Blender<T> slopes[] = {{WeightsOf<T>(plan, job.box, 1, 0), channels, window.row_pitch},
                                  {WeightsOf<T>(plan, job.box, 0, 1), channels, window.row_pitch}};
     Vector<Real> sums[2][kSumVectors] = {};
-    const auto add_row = [&](const T* from, const T* dy,
-                             int64_t length) __attribute__((always_inline)) {
-      const auto add = [&](int v, int64_t i, int n) __attribute__((always_inline)) {
+    const auto add_row = [&](const T* from, const T* dy, int64_t length) IMGOPS_INLINED {
+      const auto add = [&](int v, int64_t i, int n) IMGOPS_INLINED {
         const auto given = ReadValues(dy + i, n);
         const Mask mask = (Mask)ReadValues(counts.data() + i, n);
         for (int axis = 0; axis < 2; ++axis)
@@ -123,7 +121,7 @@ void OffsetsGradOf(const BoxPlan plan, WorkQueue& queue, const void* images, con
       for (; i + kStep <= length; i += kStep) {
         IMGOPS_UNROLL_ALL
         for (int v = 0; v < kSumVectors; ++v) add(v, i + v * kLanes, kLanes);
-        Prefetch<kToSecondCache>(reinterpret_cast<const char*>(from + i), window.ahead);
+        Prefetch<kToSecondCache>(from + i, window.ahead);
       }
       IMGOPS_UNROLL_ALL
       for (int v = 0; v < kSumVectors; ++v, i += kLanes) {

@@ -15,6 +15,8 @@ IMGOPS_INLINE void ForEachBand(const BandCall& call, WorkQueue& queue, int64_t g
                                const Visitor& visit) {
   const CropMap& map = call.plan.map;
   for (Span items; queue.Take(&items);) {
+    items = {items.begin * call.planes_per_item,
+             Min(items.end * call.planes_per_item, call.bands.count() * map.planes)};
     for (int64_t number = items.begin / map.planes; number * map.planes < items.end; ++number) {
       const Band band = call.bands[number];
       const Span planes =
@@ -32,9 +34,10 @@ IMGOPS_INLINE void ForEachBand(const BandCall& call, WorkQueue& queue, int64_t g
 template <class T>
 class BandSums {
   using Real = Accumulator<T>;
-  static constexpr bool kWidens = !std::is_same_v<T, Real>;
   // The sums of a group of planes stay in the second cache.
   static constexpr int64_t kGroupValues = 64 << 10, kBoxesAhead = 8;
+  // Threads that added into such bands in place would fight over their cache lines.
+  static constexpr int64_t kFewValues = 256;
 
  public:
   explicit BandSums(const BandCall& call)
@@ -43,14 +46,15 @@ class BandSums {
         band_values_(call.bands.most_pixels() * map_.channels),
         group_(Clamp<int64_t>(kGroupValues / band_values_, 1, map_.planes)),
         in_sums_(Pitches::Dense(map_.in, map_.channels)),
-        wide_(kWidens * group_ * band_values_) {
-    if (kWidens) in_sums_.of[0] = band_values_;
+        buffers_(!std::is_same_v<T, Real> || band_values_ < kFewValues),
+        wide_(buffers_ * group_ * band_values_) {
+    if (buffers_) in_sums_.of[0] = band_values_;
     if (plan_.tiny) tiny_ = std::make_unique<TinyBoxes<T>>(plan_, in_sums_);
   }
 
   void Run(WorkQueue& queue) {
     ForEachBand<T>(call_, queue, group_, [&](const Band& band, Span planes, T* image) {
-      const bool widens = kWidens && band.boxes.size() > 0;
+      const bool widens = buffers_ && band.boxes.size() > 0;
       Real* const sums = widens ? wide_.data() : reinterpret_cast<Real*>(image);
       // The planes of a small image are adjacent.
       const int64_t parts = band.pixels == map_.image_pixels() ? 1 : planes.size();
@@ -61,10 +65,8 @@ class BandSums {
             : memset(static_cast<void*>(image + i * plan_.plane_values()), 0, values * sizeof(T));
       }
       AddBoxes(band, planes, sums);
-      if constexpr (kWidens) {
-        for (int64_t i = 0; i < parts && widens; ++i)
-          NarrowValues(image + i * plan_.plane_values(), sums + i * band_values_, values);
-      }
+      for (int64_t i = 0; i < parts && widens; ++i)
+        NarrowValues(image + i * plan_.plane_values(), sums + i * band_values_, values);
     });
   }
 
@@ -134,6 +136,7 @@ class BandSums {
   const CropMap& map_ = plan_.map;
   const int64_t band_values_, group_;
   Pitches in_sums_;
+  const bool buffers_;
   std::vector<Real> wide_, spread_;
   std::vector<T> cut_;
   std::unique_ptr<TinyBoxes<T>> tiny_;

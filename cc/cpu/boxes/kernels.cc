@@ -8,6 +8,8 @@ namespace {
 
 // Where the boxes lie is data. So many of a glimpse's values are taken to be noise.
 constexpr double kShareOutside = 0.5;
+// A thread places each box anew for the planes that it takes, which so many values outweigh.
+constexpr int64_t kValuesPerPlacing = 1024;
 
 BoxPlan Glimpses(const GlimpseMap& map, Scalar scalar, const float* offsets, const int64_t* seed) {
   return {AtOffsets{map, offsets}.AsCrops(), scalar, nullptr, &map, offsets, seed};
@@ -70,8 +72,14 @@ void RunBands(const ThreadPool& pool, BandLoop loop, BoxPlan plan, Writes writes
   AskForHugePages(images, bytes);
   const Bands bands(pool, plan, writes == Writes::kAll);
   const double per_band = (plan.map.crops + 1.0) / (bands.count() + 1);
-  RunWorkers(pool, bands.count() * plan.map.planes, Choose(&plan, per_band).Add(kByte, bytes),
-             [&](WorkQueue& queue) { loop({plan, bands, boxes, weights, images}, queue); });
+  const int64_t planes = bands.count() * plan.map.planes;
+  const int64_t per_item =
+      Max<int64_t>(Min(kValuesPerPlacing / plan.map.crop_pixels() / plan.map.channels,
+                       Min(plan.map.planes, CeilDiv<int64_t>(planes, pool.size()))),
+                   1);
+  RunWorkers(
+      pool, CeilDiv(planes, per_item), Choose(&plan, per_band).Add(kByte, bytes),
+      [&](WorkQueue& queue) { loop({plan, bands, boxes, weights, images, per_item}, queue); });
 }
 
 }  // namespace

@@ -6,12 +6,12 @@
 
 namespace imgops::cpu {
 
-// Its queue counts the planes of each band.
 struct BandCall {
   const BoxPlan& plan;
   const Bands& bands;
   const void *boxes, *weights;
   void* images;
+  int64_t planes_per_item;  // the queue counts the planes of each band, so many at a time
 };
 using BandLoop = void (*)(const BandCall&, WorkQueue&);
 

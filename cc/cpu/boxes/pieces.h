@@ -123,7 +123,7 @@ class PieceReader {
   template <Noise kNoise>
   static void DrawRow(uint64_t key, Span inside, int64_t width, T* to) {
     constexpr int kLanes = Wide<T>::kLanes;
-    const auto draw = [&](int64_t i, int count) __attribute__((always_inline)) {
+    const auto draw = [&](int64_t i, int count) IMGOPS_INLINED {
       Accumulator<T> values[kLanes];
       // The compiler makes vectors of a loop of fixed length.
 #pragma GCC unroll 1

@@ -48,7 +48,7 @@ struct Overlap {
 
   // For short rows, on which a loop's start would cost more than its work.
   IMGOPS_INLINE void PutLongSideLast() {
-    const auto put_last = [&](int d) __attribute__((always_inline)) {
+    const auto put_last = [&](int d) IMGOPS_INLINED {
       if (count[2] >= Min<int64_t>(count[d], 8)) return;
       std::swap(count[d], count[2]);
       std::swap(in_image.of[d], in_image.of[2]), std::swap(in_box.of[d], in_box.of[2]);
@@ -71,25 +71,14 @@ struct Overlap {
   }
 };
 
-// A row under a vector is two words that may overlap. The image is prefetched `ahead` bytes on.
-template <class Word, int kBytes = kVectorBytes>
+// The image is prefetched `ahead` bytes on.
+template <class Word>
 IMGOPS_INLINE void CopyRows(Overlap& overlap, const Word* image, int64_t ahead, Word* box) {
   const int64_t bytes = overlap.width * sizeof(Word);
-  if constexpr (kBytes > sizeof(Word)) {
-    if (bytes < kBytes) return CopyRows<Word, kBytes / 2>(overlap, image, ahead, box);
-  }
-  const int64_t rest = overlap.width - kBytes / sizeof(Word);
-  if (kBytes < kVectorBytes) overlap.PutLongSideLast();
-  overlap.ForEachRow(image, box, [=](const Word* from, Word* to) __attribute__((always_inline)) {
-    const char* const source = reinterpret_cast<const char*>(from);
-    if constexpr (kBytes == kVectorBytes) {
-      Copy<kToSecondCache>(reinterpret_cast<char*>(to), source, bytes, ahead);
-      return PrefetchRowEnd<kToSecondCache>(source, bytes, ahead);
-    }
-    memcpy(to, from, kBytes);
-    if (kBytes > sizeof(Word)) memcpy(to + rest, from + rest, kBytes);
-    if (ahead) Prefetch<kToSecondCache>(source, ahead);
-  });
+  if (bytes < kVectorBytes) overlap.PutLongSideLast();
+  WithCopy<sizeof(Word), kToSecondCache>(
+      bytes, ahead, kPrefetchBytes,
+      [&](const auto& copy) IMGOPS_INLINED { overlap.ForEachRow(image, box, copy); });
 }
 
 // Cuts some planes of a box from planes of `sides` pixels. Without a pattern, the outside stays.
@@ -113,21 +102,15 @@ IMGOPS_INLINE void CutBox(const T* planes, const int64_t* sides, int64_t channel
                   fill_pattern, ahead, reinterpret_cast<WordOf<T>*>(box));
 }
 
-// Whole vectors first. What is left of each row goes down the rows in ever narrower columns.
-template <class T, int kCount = Wide<T>::kLanes>
+template <class T>
 IMGOPS_INLINE void AddRows(Overlap& overlap, const T* box, Accumulator<T>* sums) {
-  using Real = Accumulator<T>;
-  if (const int64_t width = overlap.width / kCount * kCount; width > 0) {
-    if (width < Wide<T>::kLanes) overlap.PutLongSideLast();
-    overlap.ForEachRow(sums, box, [=](Real* to, const T* from) __attribute__((always_inline)) {
-      for (int64_t i = 0; i < (kCount < Wide<T>::kLanes ? kCount : width); i += kCount) {
-        const auto sum = ReadFew<kCount>(to + i) + ReadFew<kCount>(from + i);
-        memcpy(to + i, &sum, kCount * sizeof(Real));
-      }
+  const int64_t width = overlap.width;
+  if (width < Wide<T>::kLanes) overlap.PutLongSideLast();
+  WithPowerOfTwo<Wide<T>::kLanes>(width, [&](auto piece) IMGOPS_INLINED {
+    overlap.ForEachRow(sums, box, [=](auto* to, const T* from) IMGOPS_INLINED {
+      AddPieces<piece>(to, from, width);
     });
-    overlap.width -= width, overlap.image += width, overlap.box += width;
-  }
-  if constexpr (kCount > 1) AddRows<T, kCount / 2>(overlap, box, sums);
+  });
 }
 
 IMGOPS_ISA_END

@@ -30,12 +30,12 @@ IMGOPS_INLINE void ForEachSharedRow(const BandCall& call, const Band& band, cons
 // Calls `visit(channels)`, with a constant for the counts that are too small to vectorise alone.
 template <class T, class Visitor>
 IMGOPS_INLINE void WithChannels(int64_t channels, Visitor&& visit) {
-  if (channels == 1) return visit(std::integral_constant<int, 1>{});
+  if (channels == 1) return visit(Constant<1>{});
   if constexpr (std::is_same_v<T, float>) {
-    if (channels == 2) return visit(std::integral_constant<int, 2>{});
-    if (channels == 3) return visit(std::integral_constant<int, 3>{});
-    if (channels == 4) return visit(std::integral_constant<int, 4>{});
-    if (channels == 8) return visit(std::integral_constant<int, 8>{});
+    if (channels == 2) return visit(Constant<2>{});
+    if (channels == 3) return visit(Constant<3>{});
+    if (channels == 4) return visit(Constant<4>{});
+    if (channels == 8) return visit(Constant<8>{});
   }
   visit(channels);
 }

@@ -34,11 +34,9 @@ class ChannelDots {
     const int64_t vectors = CeilDiv<int64_t>(terms.channels, kLanesOf<Vector<Real>>);
     terms.prefetch.Divide(starts_.size() * terms.groups);
     for (const auto& [pixels, taps] : zones_) {
-      if (taps.size() == 0) {
-        std::fill_n(terms.output + pixels.begin * terms.column.output,
-                    pixels.size() * terms.column.output, Real{0});
-        continue;
-      }
+      const int64_t scores = terms.column.output;
+      std::fill_n(terms.output + pixels.begin * scores, !taps.size() * pixels.size() * scores, 0);
+      if (taps.size() == 0) continue;
       addresses_.assign(terms.taps, terms.rows[0].linked), kept_.assign(terms.taps, 0);
       for (const auto& row : terms.rows) {
         for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
@@ -49,17 +47,14 @@ class ChannelDots {
       }
       const auto score = [&, pixels = pixels](auto vector, auto count) {
         using V = decltype(vector);
-        terms.channels % kLanesOf<V> ? Score<V, count, true>(terms, pixels)
-                                     : Score<V, count, false>(terms, pixels);
+        if (terms.channels % kLanesOf<V>) return Score<V, count, true>(terms, pixels);
+        Score<V, count, count == 0>(terms, pixels);
       };
-      if (vectors > kMostVectors) {
-        Score<Vector<Real>, 0, true>(terms, pixels);
-      } else if (vectors > 1) {
-        InPieces<kMostVectors>({0, vectors},
-                               [&](int64_t, auto count) { score(Vector<Real>{}, count); });
-      } else {
-        WithVectorFor<Real>(terms.channels, [&](auto vector) { score(vector, Constant<1>{}); });
-      }
+      WithConstant<1, 2, 3, kMostVectors, 0>(vectors, [&](auto count) {
+        if constexpr (count == 1)
+          WithVectorFor<Real>(terms.channels, [&](auto v) { score(v, count); });
+        if constexpr (count != 1) score(Vector<Real>{}, count);
+      });
     }
   }
 
@@ -82,14 +77,12 @@ class ChannelDots {
       int64_t linked = starts_[x] * groups * channels;
       for (int64_t g = 0; g < groups; ++g, linked += channels, query += channels, output += taps) {
         terms.prefetch.NextPart();
-        InPowersOfTwo<kLanes>({0, taps}, [&](int64_t tap,
-                                             auto size) __attribute__((always_inline)) {
+        InPieces<kLanes, true>({0, taps}, [&](int64_t tap, auto size) IMGOPS_INLINED {
           constexpr int kTaps = size;
           V sums[kTaps];
-          const auto add = [&](int64_t first, auto vectors,
-                               auto ends) __attribute__((always_inline)) {
+          const auto add = [&](int64_t first, auto vectors, auto ends) IMGOPS_INLINED {
             // The lanes beyond the group may hold infinity.
-            const auto read = [&](const Real* from, int v) __attribute__((always_inline)) {
+            const auto read = [&](const Real* from, int v) IMGOPS_INLINED {
               const V values = Load<V>(from + (first + v) * kLanes);
               return kEndsEarly && ends && v == vectors - 1 ? (V)((Mask)values & in_last) : values;
             };
@@ -104,22 +97,15 @@ class ChannelDots {
             }
           };
           add(before, Constant<kVectors ? kVectors : kMostVectors>{}, std::true_type{});
-          InPowersOfTwo<kMostVectors>(
-              {0, before}, [&](int64_t first, auto vectors) __attribute__((always_inline)) {
-                add(first, vectors, std::false_type{});
-              });
+          InPieces<kMostVectors, true>(
+              {0, before}, [&](int64_t first, auto vectors)
+                               IMGOPS_INLINED { add(first, vectors, std::false_type{}); });
           const V scores = SumEach<size>(sums);
           using Scores = Vector<Word, size * sizeof(Word)>;
           Store(output + tap, Load<Scores>(&scores) & Load<Scores>(kept + tap));
         });
       }
     }
-  }
-
-  template <int kMost, class Visitor>
-  IMGOPS_INLINE static void InPowersOfTwo(Span span, const Visitor& visit) {
-    for (; span.size() >= kMost; span.begin += kMost) visit(span.begin, Constant<kMost>{});
-    if constexpr (kMost > 1) InPowersOfTwo<kMost / 2>(span, visit);
   }
 
   int64_t dilation_ = 1;

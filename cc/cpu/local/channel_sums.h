@@ -22,9 +22,8 @@ class ChannelSums {
     Item first;  // of those
   };
   struct Block {
-    int64_t output, pixels, to_next_tooth;
-    Item step;
-    bool adds;
+    int64_t output, pixels, to_next_tooth, adds;
+    Item step;  // from a column to the next
     Span passes;
   };
 
@@ -34,47 +33,41 @@ class ChannelSums {
     blocks_.clear(), passes_.clear();
     int64_t beyond = 0;
     for (const ColumnRun& run : terms.strip.runs) {
-      const int64_t size =
-          CeilDiv(run.count, CeilDiv<int64_t>(run.count, PixelsFor(1 + (terms.channels > kLanes))));
+      const int64_t most = PixelsFor(1 + (terms.channels > kLanes));
+      const int64_t size = CeilDiv(run.count, CeilDiv(run.count, most));
       const Item first = terms.At(run, {}, 0), step = terms.At(run, {}, 1) + first * -1;
-      const int64_t to_next_tooth = run.taps_per_tooth - !terms.spreads * step.weights;
-      for (int64_t pixel = 0; pixel < run.count; pixel += size) {
-        const int64_t pixels = Min(size, run.count - pixel), first_pass = passes_.size();
+      Block block{first.output, 0,    run.taps_per_tooth - !terms.spreads * step.weights,
+                  run.adds,     step, {}};
+      for (int64_t pixel = 0; pixel < run.count;
+           pixel += size, block.output += size * step.output) {
+        const int64_t pixels = block.pixels = Min(size, run.count - pixel);
+        block.passes.begin = passes_.size();
         for (int64_t c = run.combs.begin; c < run.combs.end; ++c) {
           const Comb& comb = terms.strip.combs[c];
           const int64_t shift = pixel - comb.inside.begin, places = comb.inside.size();
-          for (Span teeth =
-                   Span{0, places ? comb.teeth : 0}.Inside(shift + pixels - 1, places + pixels - 1);
-               teeth.size() > 0;) {
+          Span teeth = Span{0, comb.teeth}.Inside(shift + pixels - 1, places + pixels - 1);
+          while (places > 0 && teeth.size() > 0) {
             const int64_t count = CeilDiv(teeth.size(), CeilDiv<int64_t>(teeth.size(), kMaxTeeth));
             const Span inside = Span{0, pixels + count - 1}.Inside(shift + teeth.begin, places);
             const Item at = terms.At(run, comb, pixel + teeth.begin + inside.begin);
-            passes_.push_back({count, inside, at + Item{0, 0, to_next_tooth} * teeth.begin});
+            passes_.push_back({count, inside, at + Item{0, 0, block.to_next_tooth} * teeth.begin});
             teeth.begin += count, beyond = Max(beyond, (count - 1) * run.step);
           }
         }
-        blocks_.push_back({first.output + pixel * step.output,
-                           pixels,
-                           to_next_tooth,
-                           step,
-                           run.adds,
-                           {first_pass, int64_t(passes_.size())}});
+        block.passes.end = passes_.size(), blocks_.push_back(block);
       }
     }
     return beyond;
   }
 
   void Run(const Terms<Real>& terms) const {
-    const int64_t channels = terms.channels;
-    terms.prefetch.Divide(passes_.size() * terms.rows.size() * terms.groups *
-                          CeilDiv<int64_t>(channels, 2 * kLanes));
-    const int64_t rest = (channels - 1) % (2 * kLanes) + 1,
-                  in_pairs = rest > kLanes ? channels : channels - rest;
+    const int64_t all = terms.channels, pairs = CeilDiv<int64_t>(all, 2 * kLanes);
+    terms.prefetch.Divide(passes_.size() * terms.rows.size() * terms.groups * pairs);
+    const int64_t paired = Min(all, (all + kLanes - 1) / (2 * kLanes) * 2 * kLanes);
     for (const Block& block : blocks_) {
-      if (in_pairs > 0) Sum<Vector<Real>, 2>(terms, block, {0, in_pairs});
-      if (in_pairs == channels) continue;
-      WithVectorFor<Real>(
-          rest, [&](auto vector) { Sum<decltype(vector), 1>(terms, block, {in_pairs, channels}); });
+      const auto sum_rest = [&](auto v) { Sum<decltype(v), 1>(terms, block, {paired, all}); };
+      if (paired > 0) Sum<Vector<Real>, 2>(terms, block, {0, paired});
+      if (paired < all) WithVectorFor<Real>(all - paired, sum_rest);
     }
   }
 
@@ -88,23 +81,20 @@ class ChannelSums {
         V sums[kPixels][kVectors] = {};
         for (int64_t i = block.passes.begin; i < block.passes.end; ++i) {
           const Pass& pass = passes_[i];
-          InPieces<kMaxTeeth>(
-              {0, pass.teeth}, [&](int64_t, auto teeth) __attribute__((always_inline)) {
-                Add<teeth>(terms, block, pass.inside, group + pass.first + Item{0, c, 0}, sums);
-              });
+          InPieces<kMaxTeeth>({0, pass.teeth}, [&](int64_t, auto teeth) IMGOPS_INLINED {
+            Add<teeth>(terms, block, pass.inside, group + pass.first + Item{0, c, 0}, sums);
+          });
         }
         Real* to = terms.output + group.output + block.output + c;
-        const int last_bytes =
-            Min<int64_t>(channels.end - c - (kVectors - 1) * kWidth, kWidth) * sizeof(Real);
+        const int count = Min<int64_t>(channels.end - c, kVectors * kWidth);
         IMGOPS_UNROLL_ALL
         for (int i = 0; i < kPixels; ++i, to = InRegister(to + block.step.output)) {
           if (i >= block.pixels) break;
           IMGOPS_UNROLL_ALL
           for (int v = 0; v < kVectors; ++v) {
-            char* const address = reinterpret_cast<char*>(to + v * kWidth);
-            const int bytes = v < kVectors - 1 ? sizeof(V) : last_bytes;
-            StoreUpTo(address, block.adds ? sums[i][v] + LoadUpTo<V>(address, bytes) : sums[i][v],
-                      bytes);
+            char* const at = reinterpret_cast<char*>(to + v * kWidth);
+            const int bytes = (v < kVectors - 1 ? kWidth : count - v * kWidth) * sizeof(Real);
+            StoreUpTo(at, block.adds ? sums[i][v] + LoadUpTo<V>(at, bytes) : sums[i][v], bytes);
           }
         }
       }

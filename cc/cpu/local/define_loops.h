@@ -1,8 +1,6 @@
 // One thread's way through the rows of a LocalPlan.
 #pragma once
 
-#include <algorithm>
-
 #include "cc/cpu/local/channel_dots.h"
 #include "cc/cpu/local/channel_sums.h"
 #include "cc/cpu/local/loops.h"
@@ -32,10 +30,9 @@ class LocalWorker {
 
   void Run(WorkQueue& queue) {
     const int64_t depth = map_.side(call_.written, 0), height = map_.side(call_.written, 1);
-    const int64_t rows = plan_.rows();
     int64_t strip = -1;
     queue.ForEach([&](int64_t item) {
-      const int64_t own = item / rows, row = item % rows;
+      const int64_t own = item / plan_.rows, row = item % plan_.rows;
       if (std::exchange(strip, own) != own) BeginStrip(own);
       const RowNumber number{row / height / depth, row / height % depth, row % height};
       ReadRows(number);

@@ -11,7 +11,7 @@ void CpuKernels::Local(const LocalCall& call) const {
   AskForHugePages(call.output, values * Element{call.scalar}.bytes());
   const LocalLoops& loops = LocalLoopsFor(isa_);
   const LocalPlan plan(call, loops.vector_bytes, method_);
-  RunWorkers(pool_, plan.strips() * plan.rows(), plan.work,
+  RunWorkers(pool_, plan.strips() * plan.rows, plan.work,
              [&](WorkQueue& queue) { loops.work(plan, queue); });
 }
 

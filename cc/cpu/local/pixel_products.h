@@ -16,11 +16,18 @@ class PixelProducts {
 
   // One tap of a row, for one block. It reads only the pixels for which the tap lies inside.
   struct Column {
-    ByteRange inside[2];
     int64_t linked, weights;
+    uint8_t first[2], end[2];  // of each vector's lanes
 
-    IMGOPS_INLINE V Read(const Real* first, int v) const {
-      return (V)inside[v].Read(reinterpret_cast<const char*>(first + v * kLanes));
+    // Calls `visit(read)`, where `read(block, v)` gives vector v of a block.
+    template <class Visitor>
+    IMGOPS_INLINE void WithReader(const Visitor& visit) const {
+      const auto whole = [&](const Real* block, int v) { return Load<V>(block + v * kLanes); };
+      const auto part = [own = *this](const Real* block, int v) IMGOPS_INLINED {
+        const char* const address = reinterpret_cast<const char*>(block + v * kLanes);
+        return LoadPart<V>(address, own.end[v] * sizeof(Real), own.first[v] * sizeof(Real));
+      };
+      first[0] == 0 && end[1] == kLanes ? visit(whole) : visit(part);
     }
   };
 
@@ -30,12 +37,15 @@ class PixelProducts {
     columns_.clear();
     for (int64_t x = 0; x < run.count; x += kPixels) {
       for (const Comb& comb : terms.strip.combs) {
-        const auto range = [&](int64_t first) {
-          const Span lanes = Span{0, kLanes}.Inside(first - comb.inside.begin, comb.inside.size());
-          return ByteRange{int(lanes.begin * sizeof(Real)), int(lanes.end * sizeof(Real))};
-        };
         const Item at = terms.At(run, comb, Clamp(x, comb.inside.begin - kPixels, comb.inside.end));
-        columns_.push_back({{range(x), range(x + kLanes)}, at.linked, at.weights});
+        const auto lane = [&](int64_t pixel) -> uint8_t {
+          return Clamp<int64_t>(pixel - x, 0, kLanes);
+        };
+        const auto [begin, end] = comb.inside;
+        columns_.push_back({at.linked,
+                            at.weights,
+                            {lane(begin), lane(begin - kLanes)},
+                            {lane(end), lane(end - kLanes)}});
       }
     }
   }
@@ -53,47 +63,44 @@ class PixelProducts {
   }
 
  private:
-  IMGOPS_INLINE static void Write(Real* to, V first, V second, int64_t count) {
-    if (count >= kPixels) return Store(to, first), Store(to + kLanes, second);
-    WriteValues(to, first, Min<int64_t>(count, kLanes));
-    if (count > kLanes) WriteValues(to + kLanes, second, count - kLanes);
+  IMGOPS_INLINE static void Write(Real* to, const V (&block)[2], int64_t count) {
+    if (count >= kPixels) return Store(to, block[0]), Store(to + kLanes, block[1]);
+    WriteValues(to, block[0], Min<int64_t>(count, kLanes));
+    if (count > kLanes) WriteValues(to + kLanes, block[1], count - kLanes);
   }
 
   template <int kChannels>
   IMGOPS_OUTLINE void Sum(const Terms<Real>& terms, Item base) const {
-    const int64_t width = terms.strip.columns.size(), pitch = terms.channel.linked,
-                  taps = terms.strip.combs.size();
+    const int64_t width = terms.strip.columns.size(), pitch = terms.channel.linked;
     const Column* next = columns_.data();
     for (int64_t x = 0; x < width; x += kPixels) {
       V sums[kChannels][2] = {};
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        const Column column = *next++;
+      for (size_t taps = terms.strip.combs.size(); taps > 0; --taps) {
+        const Column& column = *next++;
         terms.prefetch.NextPart();
-        for (const Row& row : terms.rows) {
-          const Real* const weights = row.weights + (base.weights + column.weights);
-          const Real* from = row.linked + (base.linked + column.linked);
-          for (int i = 0; terms.weights_ahead && i < 2 * kVectorBytes; i += kLineBytes)
-            Prefetch<kToSecondCache>(reinterpret_cast<const char*>(weights),
-                                     terms.weights_ahead + i);
-          const V factors[] = {column.Read(weights, 0), column.Read(weights, 1)};
-          IMGOPS_UNROLL_ALL
-          for (int c = 0; c < kChannels; ++c, from += pitch) {
-            for (int v = 0; v < 2; ++v)
-              sums[c][v] = Fma(factors[v], column.Read(from, v), sums[c][v]);
+        column.WithReader([&](const auto& read) IMGOPS_INLINED {
+          for (const Row& row : terms.rows) {
+            const Real* const weights = row.weights + (base.weights + column.weights);
+            const Real* from = row.linked + (base.linked + column.linked);
+            for (int i = 0; terms.weights_ahead && i < 2 * kVectorBytes; i += kLineBytes)
+              Prefetch<kToSecondCache>(weights, terms.weights_ahead + i);
+            const V factors[] = {read(weights, 0), read(weights, 1)};
+            IMGOPS_UNROLL_ALL
+            for (int c = 0; c < kChannels; ++c, from += pitch) {
+              for (int v = 0; v < 2; ++v) sums[c][v] = Fma(factors[v], read(from, v), sums[c][v]);
+            }
           }
-        }
+        });
       }
       IMGOPS_UNROLL_ALL
       for (int c = 0; c < kChannels; ++c)
-        Write(terms.output + base.output + c * terms.channel.output + x, sums[c][0], sums[c][1],
-              width - x);
+        Write(terms.output + base.output + c * terms.channel.output + x, sums[c], width - x);
     }
   }
 
   template <int kRows>
   IMGOPS_OUTLINE void Score(const Terms<Real>& terms, Item base, const Row* first_row) const {
-    const int64_t width = terms.strip.columns.size(), taps = terms.row_taps,
-                  channels = terms.channels;
+    const int64_t width = terms.strip.columns.size(), taps = terms.row_taps;
     const Item pitch = terms.channel;
     const Real* from[kRows];
     Real* to[kRows];
@@ -103,22 +110,23 @@ class PixelProducts {
     const Column* next = columns_.data();
     for (int64_t x = 0; x < width; x += kPixels) {
       for (int64_t tap = 0; tap < taps; ++tap) {
-        const Column column = *next++;
+        const Column& column = *next++;
         terms.prefetch.NextPart();
         V sums[kRows][2] = {};
         const Real* query = terms.query + base.weights + x;
-        for (int64_t c = 0, linked = column.linked; c < channels;
-             ++c, query += pitch.weights, linked += pitch.linked) {
-          const V factors[] = {column.Read(query, 0), column.Read(query, 1)};
-          IMGOPS_UNROLL_ALL
-          for (int r = 0; r < kRows; ++r) {
-            for (int v = 0; v < 2; ++v)
-              sums[r][v] = Fma(factors[v], column.Read(from[r] + linked, v), sums[r][v]);
+        column.WithReader([&](const auto& read) IMGOPS_INLINED {
+          for (int64_t c = 0, linked = column.linked; c < terms.channels;
+               ++c, query += pitch.weights, linked += pitch.linked) {
+            const V factors[] = {read(query, 0), read(query, 1)};
+            IMGOPS_UNROLL_ALL
+            for (int r = 0; r < kRows; ++r) {
+              for (int v = 0; v < 2; ++v)
+                sums[r][v] = Fma(factors[v], read(from[r] + linked, v), sums[r][v]);
+            }
           }
-        }
+        });
         IMGOPS_UNROLL_ALL
-        for (int r = 0; r < kRows; ++r)
-          Write(to[r] + tap * pitch.output + x, sums[r][0], sums[r][1], width - x);
+        for (int r = 0; r < kRows; ++r) Write(to[r] + tap * pitch.output + x, sums[r], width - x);
       }
     }
   }

@@ -23,22 +23,17 @@ Work WorkOf(const LocalCall& call, int vector_bytes, bool along_pixels) {
   const auto size = [&](LocalTensor tensor) {
     return 1.0 * map.images * map.pixels(tensor) * map.channels(tensor);
   };
-  const double lanes = vector_bytes / Element{call.scalar}.real().bytes(),
-               weights = size(LocalTensor::kWeights);
+  const double lanes = vector_bytes / Element{call.scalar}.real().bytes();
+  const double weights = size(LocalTensor::kWeights), width = map.side(LocalTensor::kValues, 2);
   const double values = weights + size(LocalTensor::kValues) + size(LocalTensor::kImage);
-  Work work = Work().Add(kByte, values * Element{call.scalar}.bytes());
-  const bool transposes = along_pixels == map.channels_last,
-             scores = call.written == LocalTensor::kWeights;
   // A spread keeps several rows of its weights, in narrow strips whose rims overlap.
-  work.Add(kTransposedValue,
-           transposes * (values + (call.written == LocalTensor::kImage) * weights));
-  if (!along_pixels) {
-    const double vectors = std::ceil(map.group_channels / lanes);
-    return work.Add(scores ? kScore : kWeight, weights).Add(kChannelProducts, weights * vectors);
-  }
-  const double width = Max<int64_t>(map.side(LocalTensor::kValues, 2), 1);
-  const double vectors = weights / width * 2 * std::ceil(width / lanes / 2);
-  return work.Add(kPixelProducts, vectors * (map.group_channels + 1));
+  const double again = call.written == LocalTensor::kImage ? weights / 2 : 0;
+  Work work = Work().Add(kByte, values * Element{call.scalar}.bytes());
+  if (along_pixels == map.channels_last) work.Add(kTransposedValue, values + again);
+  const double vectors = weights / Max(width, 1.0) * 2 * std::ceil(width / lanes / 2);
+  if (along_pixels) return work.Add(kPixelProducts, vectors * (map.group_channels + 1));
+  work.Add(call.written == LocalTensor::kWeights ? kScore : kWeight, weights);
+  return work.Add(kChannelProducts, weights * std::ceil(map.group_channels / lanes));
 }
 
 bool GoesAlongPixels(const LocalCall& call, int vector_bytes, Method allowed) {
@@ -75,9 +70,8 @@ void AddRuns(Span columns, ColumnRun run, Strip* strip, const CombMaker& add_com
 // Of the linked columns, only those in `existing` take part.
 void AddComb(const ColumnRun& run, Comb comb, Span existing, Strip* strip) {
   const int64_t places = run.count + comb.teeth - 1, step = run.linked_step;
-  comb.inside = step == 0 ? Span{0, places}
-                          : Span{Steps(existing.begin - comb.linked, step, places),
-                                 Steps(existing.end - comb.linked, step, places)};
+  const auto place = [&](int64_t column) { return Steps(column - comb.linked, step, places); };
+  comb.inside = step == 0 ? Span{0, places} : Span{place(existing.begin), place(existing.end)};
   strip->combs.push_back(comb);
   if (comb.inside.size() == 0) return;
   auto& [begin, end] = strip->linked_columns;
@@ -93,14 +87,14 @@ LocalPlan::LocalPlan(const LocalCall& given, int vector_bytes, Method allowed)
       work(WorkOf(given, vector_bytes, along_pixels)),
       call(WithRepeats(given, repeats)),
       spreads(call.written == LocalTensor::kImage),
-      axes{call.map.axis<int64_t>(0), call.map.axis<int64_t>(1), call.map.axis<int64_t>(2)} {
+      axes{call.map.axis<int64_t>(0), call.map.axis<int64_t>(1), call.map.axis<int64_t>(2)},
+      rows(call.map.images * call.map.side(call.written, 0) * call.map.side(call.written, 1)) {
   const LocalMap& map = call.map;
   const int64_t stride = map.windows[2].stride, upsample = map.upsample[2];
   const int64_t period = spreads ? stride : upsample, linked_step = spreads ? upsample : stride;
-  const bool keeps_weights =
-      spreads && (!along_pixels || map.channels_last || call.scalar < Scalar::kFloat);
-  const double channels =
-      map.channels(LocalTensor::kValues) + keeps_weights * map.channels(LocalTensor::kWeights);
+  const bool in_place = along_pixels && !map.channels_last && call.scalar >= Scalar::kFloat;
+  const double kept_weights = spreads * !in_place * map.channels(LocalTensor::kWeights);
+  const double channels = map.channels(LocalTensor::kValues) + kept_weights;
   const double own_channels = map.channels(call.written);
   const double column_values = channels * MostLinks(0) * MostLinks(1) * linked_step / period;
   const double fitting = kLinkedBytes / sizeof(float) / (column_values + own_channels);
@@ -111,10 +105,6 @@ LocalPlan::LocalPlan(const LocalCall& given, int vector_bytes, Method allowed)
   strip_columns_ = CeilDiv(strip_columns_, repeats) * repeats;
   has_teeth_ =
       !along_pixels && strip_columns_ / period / map.windows[2].out_step >= kMinPixelsForTeeth;
-}
-
-int64_t LocalPlan::rows() const {
-  return call.map.images * call.map.side(call.written, 0) * call.map.side(call.written, 1);
 }
 
 int64_t LocalPlan::MostLinks(int d) const {
@@ -132,15 +122,12 @@ int64_t LocalPlan::Reach(int d) const {
 
 void LocalPlan::ListLinks(int d, int64_t position, std::vector<Link<int64_t>>* links) const {
   const LocalAxis<int64_t>& axis = axes[d];
-  if (spreads) {
-    const Readers<int64_t> readers = axis.ReadersOf(position);
-    for (int64_t m = 0; m < readers.count; ++m) {
-      const auto [window, tap] = axis.Reader(position, readers, m);
-      for (int64_t i = 0; i < axis.upsample; ++i)
-        links->push_back({window * axis.upsample + i, tap});
-    }
-    return;
+  const Readers<int64_t> readers = spreads ? axis.ReadersOf(position) : Readers<int64_t>{};
+  for (int64_t m = 0, u = axis.upsample; m < readers.count; ++m) {
+    const auto [window, tap] = axis.Reader(position, readers, m);
+    for (int64_t i = 0; i < u; ++i) links->push_back({window * u + i, tap});
   }
+  if (spreads) return;
   const int64_t start = axis.Start(axis.upsample.Quotient(position));
   for (auto [tap, end] = TapsInside(d, start); tap < end; ++tap)
     links->push_back({start + tap * axis.dilation, tap});
@@ -177,14 +164,12 @@ void LocalPlan::AddReaders(Span windows, Strip* strip) const {
     const int64_t window = (place - tap * a.dilation) / a.stride;
     const int64_t readers = Steps(a.taps - tap, a.tap_step, a.taps);
     const int64_t first = Steps(window + 1 - windows.end, a.out_step, readers);
-    const int64_t end =
-        Steps(window + (run.count - 1) * apart + 1 - windows.begin, a.out_step, readers);
-    const int64_t teeth = has_teeth_ ? end - first : 1;
-    for (int64_t m = end - 1; m >= first; m -= teeth) {
-      for (int64_t i = 0; i < u; ++i) {
-        AddComb(run, {(window - m * a.out_step) * u + i, tap + m * a.tap_step, teeth},
-                {windows.begin * u, windows.end * u}, strip);
-      }
+    const int64_t last_window = window + (run.count - 1) * apart;
+    const int64_t end = Steps(last_window + 1 - windows.begin, a.out_step, readers);
+    for (int64_t m = end - 1, teeth = has_teeth_ ? end - first : 1; m >= first; m -= teeth) {
+      Comb comb{(window - m * a.out_step) * u, tap + m * a.tap_step, teeth};
+      for (int64_t i = 0; i < u; ++i, ++comb.linked)
+        AddComb(run, comb, {windows.begin * u, windows.end * u}, strip);
     }
   });
 }

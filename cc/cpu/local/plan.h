@@ -45,10 +45,9 @@ class LocalPlan {
   const LocalCall call;
   const bool spreads;
   const LocalAxis<int64_t> axes[kLocalAxes];
+  const int64_t rows;  // of the output, in all images
 
   int64_t strips() const { return CeilDiv(call.map.side(call.written, 2), strip_columns_); }
-  // Of all images.
-  int64_t rows() const;
   // The most positions from the first link of a pixel to its last, along an axis.
   int64_t Reach(int d) const;
 

@@ -5,69 +5,15 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <vector>
 
-#include "cc/cpu/local/plan.h"
-#include "cc/cpu/local/prefetch.h"
-#include "cc/cpu/simd/lanes.h"
+#include "cc/cpu/local/terms.h"
+#include "cc/cpu/simd/transpose.h"
 #include "cc/cpu/simd/wide.h"
 
 IMGOPS_ISA_BEGIN
-
-// Calls `visit(first, count)` for vectors that cover `total` values. The last may overlap.
-template <int kLanes, class Visitor>
-IMGOPS_INLINE void CoverWithVectors(int64_t total, Visitor&& visit) {
-  if (total < kLanes) return visit(0, total);
-  for (int64_t i = 0; i < total; i += kLanes) visit(Min(i, total - kLanes), kLanes);
-}
-
-// The rows of a matrix, each of adjacent values.
-template <class T>
-struct Lying {
-  T* first;
-  int64_t pitch;
-};
-
-// It goes along the rows of the tensor, which is `from` if it kReads, and else `to`.
-template <bool kReads, class From, class To>
-IMGOPS_OUTLINE void TransposeValues(Lying<const From> from, int64_t rows, int64_t columns,
-                                    Lying<To> to) {
-  constexpr int kLanes = Wide<From>::kLanes;
-  CoverWithVectors<kLanes>(
-      kReads ? rows : columns, [&](int64_t outer, int lines) __attribute__((always_inline)) {
-        CoverWithVectors<kLanes>(
-            kReads ? columns : rows, [&](int64_t inner, int length) __attribute__((always_inline)) {
-              const int64_t row = kReads ? outer : inner, column = kReads ? inner : outer;
-              const int height = kReads ? lines : length, width = kReads ? length : lines;
-              typename Wide<From>::Type block[kLanes] = {};
-              const From* source = from.first + row * from.pitch + column;
-              IMGOPS_UNROLL_ALL
-              for (int i = 0; i < kLanes; ++i, source = InRegister(source + from.pitch)) {
-                if (i < height) block[i] = ReadValues(source, width);
-              }
-              TransposeSquare(block);
-              To* target = to.first + column * to.pitch + row;
-              IMGOPS_UNROLL_ALL
-              for (int i = 0; i < kLanes; ++i, target = InRegister(target + to.pitch)) {
-                if (i < width) WriteValues(target, block[i], height);
-              }
-            });
-      });
-}
-
-// The same for pixels of a few channels, which would leave a square mostly empty.
-template <int kChannels, bool kToPlanes, class T>
-IMGOPS_OUTLINE void Interleave(const T* __restrict from, T* __restrict to, int64_t pixels,
-                               int64_t pitch) {
-#pragma GCC ivdep
-  for (int64_t x = 0; x < pixels; ++x) {
-    for (int c = 0; c < kChannels; ++c) {
-      const int64_t in_planes = c * pitch + x, in_pixels = x * kChannels + c;
-      to[kToPlanes ? in_planes : in_pixels] = from[kToPlanes ? in_pixels : in_planes];
-    }
-  }
-}
 
 struct RowNumber {
   int64_t image, z, y;
@@ -108,16 +54,12 @@ class Rows {
   // In what Read and Write show.
   int64_t column_step() const { return as_planes_ ? 1 : channels; }
   int64_t channel_step() const { return !as_planes_ ? 1 : converts_ ? kept_pitch_ : pixels_; }
-  int64_t pitch_of_planes_in_place() const {
-    return as_planes_ && !converts_ ? BytesToNextRow() : 0;
-  }
+  int64_t pitch_of_planes_in_place() const { return as_planes_ * !converts_ * BytesToNextRow(); }
 
   // Its first value is that of the first column.
   const Real* Read(const RowNumber& number) {
     const int64_t offset = OffsetOf(number), count = columns_.size();
-    if (!converts_ && (as_planes_ || offset + room_ <= size_)) {
-      return static_cast<const Real*>(data_) + offset;
-    }
+    if (!converts_ && (as_planes_ || offset + room_ <= size_)) return in_place(offset);
     Kept& kept = KeptFor(number);
     if (std::exchange(kept.offset, offset) == offset) return kept.values;
     Convert<true>(offset, kept.values);
@@ -150,7 +92,7 @@ class Rows {
   template <class Maker>
   IMGOPS_INLINE void Write(const RowNumber& number, const Maker& make) {
     const int64_t offset = OffsetOf(number);
-    Real* const row = converts_ ? KeptFor(number).values : static_cast<Real*>(data_) + offset;
+    Real* const row = converts_ ? KeptFor(number).values : in_place(offset);
     make(row);
     for (int64_t c = 0; c < channels && repeats_ > 1; ++c) {
       Real* const plane = row + c * kept_pitch_;
@@ -182,45 +124,37 @@ class Rows {
            Element{scalar_}.bytes();
   }
 
+  Real* in_place(int64_t offset) const { return static_cast<Real*>(data_) + offset; }
   int64_t OffsetOf(const RowNumber& n) const {
     const int64_t pixel = (n.z * height_ + n.y) * width_ + columns_.begin;
     return n.image * pixels_ * channels + pixel * (holds_planes_ ? 1 : channels);
   }
 
-  template <bool kReads, bool kToPlanes, class From, class To>
-  void Turn(const From* from, To* to, int64_t plane_pitch) const {
-    const int64_t count = columns_.size();
-    if constexpr (std::is_same_v<From, float> && std::is_same_v<To, float>) {
-      if (channels == 2) return Interleave<2, kToPlanes>(from, to, count, plane_pitch);
-      if (channels == 3) return Interleave<3, kToPlanes>(from, to, count, plane_pitch);
-      if (channels == 4) return Interleave<4, kToPlanes>(from, to, count, plane_pitch);
+  // Half precision changes its layout before it widens, and after it narrows.
+  template <bool kReads, class T>
+  void Convert(T* stored, Real* row) {
+    constexpr bool kWidens = !std::is_same_v<T, Real>;
+    const bool turns = holds_planes_ != as_planes_;
+    const int64_t count = columns_.size(), kept_pitch = as_planes_ ? kept_pitch_ : channels;
+    const auto [lines, length, pitch] = holds_planes_ ? std::array{channels, count, pixels_}
+                                                      : std::array{count, channels, channels};
+    turned_.resize(kWidens * turns * room_);
+    T* const alike = turns ? static_cast<T*>(kWidens ? turned_.data() : (void*)row) : stored;
+    if (kReads && turns) TransposeValues(stored, pitch, lines, length, alike, kept_pitch);
+    for (int64_t c = 0; (kWidens || !turns) && c < (as_planes_ ? channels : 1); ++c) {
+      T* const narrow = alike + c * (turns ? kept_pitch_ : pixels_);
+      if (kReads) WidenValues(row + c * kept_pitch_, narrow, count * column_step());
+      if (!kReads) NarrowValues(narrow, row + c * kept_pitch_, count * column_step());
     }
-    kToPlanes
-        ? TransposeValues<kReads, From, To>({from, channels}, count, channels, {to, plane_pitch})
-        : TransposeValues<kReads, From, To>({from, plane_pitch}, channels, count, {to, channels});
+    if (!kReads && turns) TransposeValues(alike, kept_pitch, length, lines, stored, pitch);
   }
 
   template <bool kReads>
-  void Convert(int64_t offset, Real* row) const {
-    const auto convert = [&](auto* tensor) {
-      auto* const stored = tensor + offset;
-      if (holds_planes_ && !as_planes_)
-        return kReads ? Turn<true, false>(stored, row, pixels_)
-                      : Turn<false, true>(row, stored, pixels_);
-      if (!holds_planes_ && as_planes_)
-        return kReads ? Turn<true, true>(stored, row, kept_pitch_)
-                      : Turn<false, false>(row, stored, kept_pitch_);
-      for (int64_t c = 0, count = columns_.size() * column_step(); c < (as_planes_ ? channels : 1);
-           ++c) {
-        if (kReads) WidenValues(row + c * kept_pitch_, stored + c * pixels_, count);
-        if (!kReads) NarrowValues(stored + c * pixels_, row + c * kept_pitch_, count);
-      }
-    };
-    if constexpr (std::is_same_v<Real, float>) {
-      if (scalar_ == Scalar::kHalf) return convert(static_cast<Half*>(data_));
-      if (scalar_ == Scalar::kBFloat16) return convert(static_cast<BFloat16*>(data_));
-    }
-    convert(static_cast<Real*>(data_));
+  void Convert(int64_t offset, Real* row) {
+    VisitFloat(scalar_, [&](auto value) {
+      if constexpr (std::is_same_v<Accumulator<decltype(value)>, Real>)
+        Convert<kReads>(static_cast<decltype(value)*>(data_) + offset, row);
+    });
   }
 
   void* const data_;
@@ -230,6 +164,7 @@ class Rows {
   const bool converts_;
   const int64_t width_, height_, pixels_, size_, kept_slices_, kept_rows_;
   std::vector<Kept> kept_;
+  std::vector<uint16_t> turned_;
   Span columns_ = {};  // as they are stored
   int64_t kept_pitch_ = 0, room_ = 0;
 };

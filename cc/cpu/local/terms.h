@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cc/cpu/local/plan.h"
-#include "cc/cpu/local/prefetch.h"
+#include "cc/cpu/simd/bytes.h"
 
 IMGOPS_ISA_BEGIN
 
@@ -14,6 +14,43 @@ struct Item {
     return {output + o.output, linked + o.linked, weights + o.weights};
   }
   Item operator*(int64_t n) const { return {output * n, linked * n, weights * n}; }
+};
+
+// `count` pieces of memory, `pitch` bytes apart.
+struct Stretches {
+  uint64_t address;
+  int64_t bytes, count, pitch;
+};
+
+// Loads what the next row of the output will be the first to touch, in equal parts over the work
+// on this one. In a burst, prefetches would wait for each other.
+class RowPrefetch {
+ public:
+  void Clear() { waiting_.clear(), lines_ = next_ = end_ = 0; }
+  void Add(const Stretches& s) {
+    waiting_.push_back(s), lines_ += s.count * (s.bytes / kLineBytes + 1);
+  }
+  void Divide(int64_t parts) { part_ = CeilDiv(lines_, Max<int64_t>(parts, 1)); }
+
+  IMGOPS_INLINE void NextPart() {
+    uint64_t next = next_;
+    for (int64_t n = part_; n > 0; --n, next += kLineBytes) {
+      if (__builtin_expect(next >= end_, false)) {
+        if (waiting_.empty()) return void(part_ = 0);
+        Stretches& s = waiting_.back();
+        next = s.address & -kLineBytes, end_ = s.address + s.bytes;
+        s.address += s.pitch;
+        if (--s.count == 0) waiting_.pop_back();
+      }
+      Prefetch<kToSecondCache>(nullptr, next);
+    }
+    next_ = next;
+  }
+
+ private:
+  std::vector<Stretches> waiting_;
+  uint64_t next_, end_;
+  int64_t lines_, part_;  // of the cache
 };
 
 // One row of the output. Each of its values has a term for each pair of a row and a column.
@@ -32,9 +69,7 @@ struct Terms {
   int64_t taps, row_taps;
   Item column, channel, group;  // to the next of each
   mutable RowPrefetch prefetch;
-  // Planes of weights that are used in place are read once, and prefetched as they are: so many
-  // bytes on.
-  int64_t weights_ahead;
+  int64_t weights_ahead;  // in bytes, for planes in place, which are prefetched as they are read
 
   // The place of the first tooth of a comb's pixel `i`. It need not be inside.
   Item At(const ColumnRun& run, const Comb& comb, int64_t i) const {
@@ -47,20 +82,18 @@ struct Terms {
 };
 
 // Calls `visit(V{})` with the narrowest vector that holds `channels`, or else the widest.
-template <class Real, int kBytes = kVectorBytes, class Visitor>
+template <class Real, class Visitor>
 IMGOPS_INLINE void WithVectorFor(int64_t channels, const Visitor& visit) {
-  if constexpr (kBytes > 16) {
-    if (channels * sizeof(Real) <= kBytes / 2)
-      return WithVectorFor<Real, kBytes / 2>(channels, visit);
-  }
-  visit(Vector<Real, kBytes>{});
+  WithPowerOfTwo<kVectorBytes, 16>(2 * channels * sizeof(Real) - 1,
+                                   [&](auto bytes) { visit(Vector<Real, bytes>{}); });
 }
 
-// Calls `visit(first, size)` for pieces that cover `span`, with a constant size up to kMost.
-template <int kMost, class Visitor>
+// Calls `visit(first, size)` for pieces that cover `span`. Their constant sizes go down from kMost,
+// by halves or by one.
+template <int kMost, bool kHalves = false, class Visitor>
 IMGOPS_INLINE void InPieces(Span span, const Visitor& visit) {
   for (; span.size() >= kMost; span.begin += kMost) visit(span.begin, Constant<kMost>{});
-  if constexpr (kMost > 1) InPieces<kMost - 1>(span, visit);
+  if constexpr (kMost > 1) InPieces<kHalves ? kMost / 2 : kMost - 1, kHalves>(span, visit);
 }
 
 IMGOPS_ISA_END

@@ -1,5 +1,4 @@
 // Gather, Sum and Blend on the CPU: hands the work of a Plan to the threads.
-#include <optional>
 #include <utility>
 
 #include "cc/cpu/cpu_kernels.h"
@@ -18,30 +17,10 @@ struct Call {
   FillPattern fill;
   Blending blending;
 
-  void RunRows(const RowBatch& batch) const {
-    if (!transfer.adds()) return loops.move_rows(batch, fill.bytes);
-    (blending.weights ? loops.blend_rows : loops.sum_rows)(batch, transfer.element.scalar);
-  }
-
-  void RunStaged(const Tables& tables, const Work& work) const {
-    const int64_t source_bytes = transfer.source_bytes(), target_bytes = transfer.target_bytes();
-    RunWorkers(pool, transfer.map.planes, work, [&](WorkQueue& queue) {
-      const std::unique_ptr<char[]> stage(new char[target_bytes]);
-      queue.ForEach([&](int64_t plane) {
-        RunRows({tables.strip, tables.section, 0, tables.writer.rows(),
-                 source + plane * source_bytes, stage.get(), source_bytes, 0, /*streams=*/false,
-                 blending});
-        loops.stream_bytes(target + plane * target_bytes, stage.get(), target_bytes);
-      });
-    });
-  }
-
   // Work items are rows, ordered by strip, section and plane, so a thread rarely needs a new table.
   void Run(const Tables& tables, const Work& work) const {
-    if (tables.stages) return RunStaged(tables, work);
     const TableWriter& writer = tables.writer;
     const int64_t planes = transfer.map.planes, strip_items = planes * writer.rows();
-    const int64_t source_bytes = transfer.source_bytes(), target_bytes = transfer.target_bytes();
     RunWorkers(pool, writer.strips() * strip_items, work, [&](WorkQueue& queue) {
       RowPlan later_strip;
       StepList later_section;
@@ -57,42 +36,36 @@ struct Call {
           const StepList& rows = section > 0 ? later_section : tables.section;
           const int64_t height = rows.steps.size();
           const int64_t item = strip_item - section * writer.section_rows() * planes;
-          const int64_t plane = item / height, count = Min(planes * height - item, items.size());
-          RunRows({strip > 0 ? later_strip : tables.strip, rows, item % height, count,
-                   source + plane * source_bytes, target + plane * target_bytes, source_bytes,
-                   target_bytes, tables.streams, blending});
-          items.begin += count;
+          const Span own{item, Min(planes * height, item + items.size())};
+          const RowPlan& plan = strip > 0 ? later_strip : tables.strip;
+          const RowBatch batch{transfer, plan, rows, own, source, target, tables.streams, blending};
+          transfer.adds() ? loops.sum_rows(batch) : loops.move_rows(batch, fill.bytes);
+          items.begin += own.size();
         }
       }
     });
   }
 
   void Run(const Sweep& sweep, const Work& work) const {
-    const int bytes = transfer.value_bytes();
-    const auto move_from = [&](const char* from) {
-      return Sweep::Visitor([this, bytes, from](const Lines& lines) {
-        loops.move_lines(lines, bytes, !transfer.gathers(), from, fill.bytes, target);
-      });
+    const int bytes = transfer.value_bytes(), back = !transfer.gathers();
+    const auto move_from = [&](const char* from) -> Sweep::Visitor {
+      return [&, from](const Lines& lines) {
+        loops.move_lines(lines, bytes, back, from, fill.bytes, target);
+      };
     };
-    if (!transfer.adds()) {
-      const auto inside = move_from(source), outside = move_from(nullptr);
-      const int64_t count = transfer.gathers() ? sweep.pieces() : sweep.bands();
-      return RunWorkers(pool, count, work, [&](WorkQueue& queue) {
-        queue.ForEach([&](int64_t item) {
-          if (transfer.gathers()) return sweep.WalkPiece(item, inside, outside);
-          memset(target + sweep.Band(item).begin * bytes, 0, sweep.Band(item).size() * bytes);
-          sweep.WalkBand(item, inside);
-        });
-      });
-    }
+    const auto inside = move_from(source), outside = move_from(nullptr);
     std::optional<ReaderCounts> counts;
-    if (transfer.direction == Direction::kMean)
-      counts.emplace(transfer.map, transfer.map.channels * transfer.element.parts);
-    RunWorkers(pool, sweep.bands(), work, [&](WorkQueue& queue) {
-      for (Span bands; queue.Take(&bands);) {
-        loops.sum_sweep(sweep, bands, transfer.element.scalar, source, blending,
-                        counts ? &*counts : nullptr, target);
-      }
+    if (transfer.direction == Direction::kMean && transfer.adds())
+      counts.emplace(transfer.map, transfer.pixel_bytes() / bytes);
+    RunWorkers(pool, back ? sweep.bands() : sweep.pieces(), work, [&](WorkQueue& queue) {
+      if (transfer.adds())
+        return loops.sum_sweep(sweep, queue, transfer.element.scalar, source, blending, counts,
+                               target);
+      queue.ForEach([&](int64_t item) {
+        if (!back) return sweep.WalkPiece(item, inside, outside);
+        memset(target + sweep.Band(item).begin * bytes, 0, sweep.Band(item).size() * bytes);
+        sweep.WalkBand(item, inside);
+      });
     });
   }
 };
@@ -107,16 +80,12 @@ void CpuKernels::RunMap(const IndexMap& map, Element element, Direction directio
                     loops.vector_bytes, loops.has_shuffle};
   // Along one axis, periods leave a sum's terms in their order.
   if (transfer.gathers() || transfer.map.rank() == 1) transfer.map = transfer.map.InPeriods();
-  const Call call{pool_,
-                  loops,
-                  transfer,
-                  static_cast<const char*>(source),
-                  static_cast<char*>(target),
-                  FillPattern(fill, element),
-                  blending};
+  const char* const from = static_cast<const char*>(source);
+  const Call call{pool_,           loops,   transfer, from, static_cast<char*>(target),
+                  {fill, element}, blending};
   AskForHugePages(target, transfer.map.planes * transfer.target_bytes());
   const auto plan = PlanFor(transfer, method_);
-  std::visit([&](const auto& method) { call.Run(method, plan->work); }, plan->method);
+  plan->tables ? call.Run(*plan->tables, plan->work) : call.Run(plan->sweep, plan->work);
 }
 
 void CpuKernels::Gather(const IndexMap& map, Element element, const void* image, const void* fill,
@@ -131,8 +100,8 @@ void CpuKernels::Sum(const IndexMap& map, Element element, const void* values, v
 void CpuKernels::Blend(const IndexMap& map, Element element, const void* values, Blending blending,
                        void* image) const {
   const Direction plain = blending.mean ? Direction::kMean : Direction::kSum;
-  RunMap(map, element, blending.weights ? Direction::kBlend : plain, values, nullptr, blending,
-         image);
+  const Direction direction = blending.weights ? Direction::kBlend : plain;
+  RunMap(map, element, direction, values, nullptr, blending, image);
 }
 
 void CpuKernels::GatherShares(const IndexMap& map, Element element, const void* image,

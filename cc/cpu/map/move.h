@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cc/cpu/map/rows.h"
-#include "cc/cpu/map/transpose.h"
+#include "cc/cpu/simd/transpose.h"
 
 IMGOPS_ISA_BEGIN
 
@@ -13,17 +13,15 @@ struct ShuffleLoop {
 
   template <int kRows>
   IMGOPS_INLINE void Run(const Row* rows) const {
-    const bool streams = StreamsWholeLines<kRows>(batch, rows);
-    const auto move = [&](auto words) __attribute__((always_inline)) {
-      plan->whole_vectors ? Move<kRows, words, true>(rows, streams)
-                          : Move<kRows, words, false>(rows, streams);
-    };
-    plan->whole_words ? move(std::true_type{}) : move(std::false_type{});
+    if (plan->whole_words)
+      return plan->whole_vectors ? Move<kRows, true, true>(rows) : Move<kRows, true, false>(rows);
+    plan->whole_vectors ? Move<kRows, false, true>(rows) : Move<kRows, false, false>(rows);
   }
 
   // `kWhole` stands for whole vectors, and spares each one two branches.
   template <int kRows, bool kWords, bool kWhole>
-  IMGOPS_OUTLINE void Move(const Row* rows, bool streams) const {
+  IMGOPS_OUTLINE void Move(const Row* rows) const {
+    const bool streams = StreamsWholeLines<kRows>(batch, rows);
     const Bytes fill = Load(fill_pattern);
     const Lookahead ahead(batch, rows[0]);
     const Steps shuffles(plan->list);
@@ -36,7 +34,7 @@ struct ShuffleLoop {
     for (const Step step : shuffles) {
       Bytes values[kRows];
       for (Bytes& value : values) value = fill;
-      const auto take = [&]() __attribute__((always_inline)) {
+      const auto take = [&]() IMGOPS_INLINED {
         const Bytes order = Load(permutation);
         for (int r = 0; r < kRows; ++r) {
           values[r] = Shuffle<kWords>(values[r], LoadUpTo(from[r] + *column, load_bytes), order);
@@ -60,52 +58,81 @@ struct ShuffleLoop {
 // In a run of this length, the part-written lines at its ends hardly count.
 constexpr int64_t kLongRunBytes = 1024;
 
-// How far on to prefetch the target. The runs of channels-last im2col leave gaps for other rows.
-IMGOPS_INLINE int64_t LaterRun(const Steps& runs) {
-  const Step* const run = runs.first + (runs.last - runs.first) / 2;
-  if (run + 1 >= runs.last || run[1].target <= run->target + run->length) return kPrefetchBytes;
-  return (run[1].target - run->target) * CeilDiv(kPrefetchBytes, run->length);
-}
+struct RunLoop {
+  const RowBatch& batch;
+  const char* fill_pattern;
 
-void StreamBytes(char* to, const char* from, int64_t bytes) {
-  Stream(to, from, bytes);
-  EndStreaming();
+  // Runs of one length go together.
+  template <int kRows>
+  IMGOPS_OUTLINE void Run(const Row* rows) const {
+    const Steps runs(batch.plan.runs);
+    const int64_t target_ahead = LaterRun(runs);
+    const bool streams = StreamsWholeLines<kRows>(batch, rows);
+    const char* from[kRows];
+    char* to[kRows];
+    for (int r = 0; r < kRows; ++r) from[r] = rows[r].source(0), to[r] = rows[r].target;
+    for (const Step* run = runs.first; run != runs.last;) {
+      const int64_t length = run->length;
+      const auto copy_alike = [&](const auto& copy) IMGOPS_INLINED {
+        do {
+          const int64_t source = runs.sources[run->first], target = run->target;
+          for (int r = 0; r < kRows; ++r) copy(from[r] + source, to[r] + target);
+        } while (++run != runs.last && run->length == length && run->count);
+      };
+      if (run->count == 0) {
+        for (int r = 0; r < kRows; ++r) Fill(to[r] + run->target, Load(fill_pattern), length);
+        ++run;
+      } else if (streams || (batch.streams && length >= kLongRunBytes)) {
+        copy_alike([=](const char* source, char* target) { Stream(target, source, length); });
+      } else {
+        WithCopy(length, kPrefetchBytes, target_ahead, copy_alike);
+      }
+    }
+  }
+
+  // How far on to prefetch the target. The runs of channels-last im2col leave gaps for other rows.
+  IMGOPS_INLINE static int64_t LaterRun(const Steps& runs) {
+    const Step* const run = runs.first + (runs.last - runs.first) / 2;
+    if (run + 1 >= runs.last || run[1].target <= run->target + run->length) return kPrefetchBytes;
+    return (run[1].target - run->target) * CeilDiv(kPrefetchBytes / 2, run->length);
+  }
+};
+
+template <class Word>
+IMGOPS_OUTLINE void TransposeRow(const RowBatch& batch, const Row& row) {
+  const Axis& a = batch.plan.transpose->windows;
+  const Lookahead ahead(batch, row);
+  const Word* const from = reinterpret_cast<const Word*>(row.source(0));
+  Word* const to = reinterpret_cast<Word*>(row.target);
+  const bool gathers = batch.transfer.gathers();
+  PrefetchAll(gathers ? from : to, a.in * sizeof(Word), gathers ? ahead.source : ahead.target);
+  for (int64_t tap = 0; tap < a.taps; ++tap)
+    PrefetchAll((gathers ? to : from) + tap * a.tap_stride, a.out * sizeof(Word),
+                gathers ? ahead.target : ahead.source);
+  if (gathers) return TransposeValues(from, a.stride, a.out, a.taps, to, a.tap_stride);
+  TransposeValues(from, a.tap_stride, a.taps, a.out, to, a.stride);
+  std::fill(to + a.out * a.stride, to + a.in, 0);
 }
 
 void MoveRows(const RowBatch& batch, const char* fill_pattern) {
   const RowPlan& plan = batch.plan;
   const Bytes fill = Load(fill_pattern);
-  const Shuffles* const shuffled = kHasShuffle ? plan.shuffles() : nullptr;
-  const Transpose* const transpose = std::get_if<Transpose>(&plan.method);
+  const Shuffles* const shuffled = kHasShuffle && plan.shuffles ? &*plan.shuffles : nullptr;
   const Steps runs(shuffled ? shuffled->list : plan.runs);
-  const int64_t target_ahead = LaterRun(runs);
-  RowGroup<kGroupRows, ShuffleLoop> group(plan, {batch, shuffled, fill_pattern});
-  ForEachRow(batch, [&](const Row row) __attribute__((always_inline)) {
+  RowGroup<kGroupRows, ShuffleLoop> shuffling(plan, {batch, shuffled, fill_pattern});
+  RowGroup<kGroupRows, RunLoop> copying(plan, {batch, fill_pattern});
+  ForEachRow(batch, [&](const Row row) IMGOPS_INLINED {
     char* const to = row.target;
     if (row.step->count == 0) {
       for (const Step step : runs) Fill(to + step.target, fill, step.length);
-    } else if (transpose) {
-      TransposeRow(*transpose, row.source(0), to, Lookahead(batch, row));
-      // A fold's windows may stop short of the row's end.
-      if (const Step end = runs.last[-1]; end.count == 0) Fill(to + end.target, fill, end.length);
-    } else if (shuffled) {
-      group.Add(row);
+    } else if (plan.transpose) {
+      WithConstant<1, 2, 4, 8>(batch.transfer.pixel_bytes(),
+                               [&](auto size) { TransposeRow<WordOf<char[size]>>(batch, row); });
     } else {
-      const char* const from = row.source(0);
-      const bool streams = StreamsWholeLines(batch, &row);
-      for (const Step run : runs) {
-        if (run.count == 0) {
-          Fill(to + run.target, fill, run.length);
-        } else if (streams || (batch.streams && run.length >= kLongRunBytes)) {
-          Stream(to + run.target, from + runs.sources[run.first], run.length);
-        } else {
-          Copy(to + run.target, from + runs.sources[run.first], run.length, kPrefetchBytes,
-               target_ahead);
-        }
-      }
+      shuffled ? shuffling.Add(row) : copying.Add(row);
     }
   });
-  group.Finish();
+  shuffling.Finish(), copying.Finish();
   if (batch.streams) EndStreaming();
 }
 

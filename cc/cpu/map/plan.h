@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <variant>
 
 #include "cc/cpu/estimate.h"
 #include "cc/cpu/map/sweep.h"
@@ -16,11 +15,11 @@ struct Tables {
   RowPlan strip;
   StepList section;
   bool streams = false;  // whether whole lines go past the caches
-  bool stages = false;   // whether each plane is first made in the cache, to be streamed from there
 };
 
 struct Plan {
-  std::variant<Sweep, Tables> method;
+  Sweep sweep;
+  std::optional<Tables> tables;  // which then do the work
   Work work;
 };
 

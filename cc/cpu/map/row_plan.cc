@@ -10,9 +10,13 @@ namespace {
 
 constexpr int kMaxVectorBytes = 64;
 // Keeps the permutations within the L2 cache.
-constexpr size_t kMaxShuffles = 4096;
+constexpr size_t kMaxShuffles = 8192;
 // Runs that average this many vectors are not worth planning as shuffles.
 constexpr int64_t kLongRunVectors = 2;
+// Up to this many loads and stores for each cache line of traffic, shuffles keep up with memory.
+constexpr int64_t kMaxAccessesPerLine = 2;
+// Rows go side by side too if they have so many loads, or runs under so many bytes.
+constexpr int64_t kManyAccesses = 384, kShortRunBytes = 128;
 // Prefetches aim far enough ahead to hide the memory's latency, but not so far that the lines
 // leave the cache before they are used.
 constexpr int64_t kMaxLookaheadRows = 8;
@@ -69,42 +73,33 @@ void StepList::EndStep(int64_t target, int64_t length) {
 }
 
 void StepList::EndOrMergeStep(int64_t target, int64_t length) {
-  if (steps.empty()) return EndStep(target, length);
+  if (steps.empty() || !taps.empty()) return EndStep(target, length);
   Step& last = steps.back();
   const size_t first = last.first + last.count;
   bool continues = last.target + last.length == target && sources.size() == first + last.count;
-  for (size_t i = last.first; continues && i < first; ++i) {
-    continues = sources[i] + last.length == sources[i + last.count] &&
-                (taps.empty() || taps[i] == taps[i + last.count]);
-  }
+  for (size_t i = last.first; continues && i < first; ++i)
+    continues = sources[i] + last.length == sources[i + last.count];
   if (!continues) return EndStep(target, length);
   last.length += length;
   sources.resize(first);
-  if (!taps.empty()) taps.resize(first);
 }
 
-int Transpose::Side(int vector_bytes) const {
-  int side = kMinTransposed;
-  while (2 * side <= std::min<int64_t>({rows, columns, kMaxTransposed, vector_bytes / value_bytes}))
-    side *= 2;
-  return side;
-}
-
-double Transpose::Steps(int vector_bytes) const {
-  const int64_t side = Side(vector_bytes);
-  return CeilDiv(rows, side) * CeilDiv(columns, side) * side * __builtin_ctz(side);
-}
-
-void RowPlan::Measure(int64_t period) {
-  int64_t edges = 0, end = 0, bytes = 0;
+void RowPlan::FitToMemory(const Transfer& transfer, int64_t period) {
+  int64_t edges = 0, end = 0, bytes = 0, traffic = 0;
   for (const Step& run : runs.steps) {
     // Shuffles join the runs that touch.
-    if (!shuffles() || run.target != end) edges |= end | run.target;
+    if (!shuffles || run.target != end) edges |= end | run.target;
     end = run.target + run.length;
-    bytes += run.length * std::max(run.count, 1);
+    bytes += run.length * std::max(run.count, 1), traffic += run.length * (1 + run.count);
   }
   whole_lines = (edges | end) % kLineBytes == 0;
-  const int64_t least = shuffles() && shuffles()->side_by_side ? kGroupRows : 1;
+  const StepList& list = shuffles ? shuffles->list : runs;
+  const int64_t accesses = list.steps.size() + list.sources.size();
+  const bool rereads = transfer.gathers() && transfer.target_bytes() >= 2 * transfer.source_bytes();
+  const bool busy = accesses >= Min(kManyAccesses, kMaxAccessesPerLine * traffic / kLineBytes);
+  side_by_side = shuffles ? busy || rereads || transfer.traffic() <= kCacheBytes
+                          : !transfer.adds() && traffic < kShortRunBytes * accesses;
+  const int64_t least = side_by_side ? kGroupRows : 1;
   const int64_t rows =
       CeilDiv(Clamp(kLookaheadBytes / bytes, least, kMaxLookaheadRows), period) * period;
   lookahead_rows = rows <= kMaxLookaheadBytes / bytes ? rows : 0;
@@ -120,16 +115,12 @@ std::optional<Shuffles> AsShuffles(const Transfer& transfer, const StepList& run
       extent = std::max(extent, runs.sources[run.first + i] + run.length);
     }
   }
-  if (!transfer.has_shuffle || transfer.direction == Direction::kBlend ||
+  if (!transfer.has_shuffle || !runs.taps.empty() ||
       bytes >= kLongRunVectors * vector_bytes * static_cast<int64_t>(runs.steps.size())) {
     return std::nullopt;
   }
-  Shuffles plan{{},
-                {},
-                {},
-                static_cast<int>(std::min<int64_t>(vector_bytes, extent)),
-                transfer.register_bytes() >= 4,
-                extent >= vector_bytes};
+  const int load_bytes = Min<int64_t>(vector_bytes, extent);
+  Shuffles plan{{}, {}, {}, load_bytes, transfer.register_bytes() >= 4, extent >= vector_bytes};
   // The lanes of this vector, and before them those of the last one.
   Lane history[2 * kMaxVectorBytes];
   Lane* const lanes = history + count;

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <variant>
 #include <vector>
 
 #include "cc/cpu/map/transfer.h"
@@ -22,12 +21,11 @@ struct Step {
 struct StepList {
   std::vector<Step> steps;
   std::vector<int64_t> sources;  // byte offsets
-  std::vector<int64_t> taps;     // for a blending fold, the kernel tap of each source
+  std::vector<int32_t> taps;     // for a fold with weights, where each source lies in the kernel
 
   void Clear() { steps.clear(), sources.clear(), taps.clear(); }
   size_t bytes() const {
-    return steps.capacity() * sizeof(Step) +
-           (sources.capacity() + taps.capacity()) * sizeof(int64_t);
+    return steps.capacity() * sizeof(Step) + sources.capacity() * 8 + taps.capacity() * 4;
   }
   // Makes a step of the sources pushed since the last one.
   void EndStep(int64_t target, int64_t length);
@@ -44,9 +42,6 @@ struct Shuffles {
   int load_bytes;                     // less than a vector if the source row is
   bool whole_words;    // each four bytes stay together, which AVX2 moves with less work
   bool whole_vectors;  // no shuffle loads or stores less than a vector
-  // Whether kGroupRows rows share each reading of these tables. That takes fewer instructions, but
-  // hides from the processor that memory is read in order, which halves its bandwidth.
-  bool side_by_side = false;
 };
 // As many rows as leave their vectors room in sixteen registers.
 constexpr int kGroupRows = 4;
@@ -54,30 +49,30 @@ constexpr int kGroupRows = 4;
 // Nothing if the runs are long, or the tables would be.
 std::optional<Shuffles> AsShuffles(const Transfer& transfer, const StepList& runs);
 
-// target[column][row] = source[row][column], in the largest squares that fit. Windows that lie far
-// apart come to this, where each shuffle would move a single value.
+// Windows that lie far apart, where each shuffle would move a single value. A row of the image is
+// cut at every stride and transposed, which gives its phases. Each tap is a piece of one of those.
 struct Transpose {
-  int value_bytes;
-  int64_t rows, columns;
-  int64_t source_pitch, target_pitch;  // in bytes
-
-  int Side(int vector_bytes) const;
-  // How many instructions permute a vector.
-  double Steps(int vector_bytes) const;
+  Axis windows;
+  int64_t cells;               // the length of a phase
+  std::vector<float> readers;  // for a mean, of each position
 };
-constexpr int kMinTransposed = 4, kMaxTransposed = 16;
+constexpr int kMinTransposed = 4;
 
 // What happens within a row.
 struct RowPlan {
   StepList runs;
-  std::variant<std::monostate, Shuffles, Transpose> method;  // the first stands for the runs
+  // One of these may do the work of the runs.
+  std::optional<Shuffles> shuffles;
+  std::optional<Transpose> transpose;
 
   int lookahead_rows = 0;    // how far to prefetch; 0 if a row is too long to wait in the cache
   bool whole_lines = false;  // its steps write whole cache lines, in a row that begins on one
+  // Whether kGroupRows rows share each reading of these tables. That takes fewer instructions, but
+  // hides from the processor that memory is read in order, which halves its bandwidth.
+  bool side_by_side = false;
 
-  const Shuffles* shuffles() const { return std::get_if<Shuffles>(&method); }
-  // Sets those two. Rows that are a multiple of `period` apart lie alike in memory.
-  void Measure(int64_t period);
+  // Sets those three. Rows that are a multiple of `period` apart lie alike in memory.
+  void FitToMemory(const Transfer& transfer, int64_t period);
 };
 
 }  // namespace imgops::cpu

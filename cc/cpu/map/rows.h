@@ -45,10 +45,11 @@ IMGOPS_INLINE bool StreamsWholeLines(const RowBatch& batch, const Row* rows) {
 template <class Visitor>
 IMGOPS_INLINE void ForEachRow(const RowBatch& batch, Visitor&& visit) {
   const Steps section(batch.rows);
-  const char* source = batch.source;
-  char* target = batch.target;
-  const Step* step = section.first + batch.first_row;
-  for (int64_t left = batch.count; left > 0; --left) {
+  const int64_t height = section.last - section.first, plane = batch.own.begin / height;
+  const char* source = batch.source + plane * batch.source_plane_bytes;
+  char* target = batch.target + plane * batch.target_plane_bytes;
+  const Step* step = section.first + batch.own.begin % height;
+  for (int64_t left = batch.own.size(); left > 0; --left) {
     visit(Row{step, section.sources + step->first, source, target + step->target});
     if (++step != section.last) continue;
     step = section.first;
@@ -62,8 +63,7 @@ IMGOPS_INLINE void ForEachRow(const RowBatch& batch, Visitor&& visit) {
 template <int kRows, class Loop>
 class RowGroup {
  public:
-  IMGOPS_INLINE RowGroup(const RowPlan& plan, Loop loop)
-      : loop_(loop), waits_(plan.shuffles() && plan.shuffles()->side_by_side) {}
+  IMGOPS_INLINE RowGroup(const RowPlan& plan, Loop loop) : loop_(loop), waits_(plan.side_by_side) {}
 
   IMGOPS_INLINE void Add(const Row& row) {
     if (!waits_) return loop_.template Run<1>(&row);

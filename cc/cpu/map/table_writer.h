@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cc/cpu/map/row_plan.h"
+#include "cc/cpu/span.h"
 
 namespace imgops::cpu {
 
@@ -14,14 +15,12 @@ class TableWriter {
   // About how many entries the tables have, without writing them.
   struct Links {
     double in_row = 1, of_rows = 1;
-    double pieces = 1;       // that a row has apart from each other
-    double merged_taps = 1;  // that one run takes together
   };
 
   explicit TableWriter(const Transfer& transfer);
 
   const Transfer& transfer() const { return transfer_; }
-  // False if a single pixel has too many sources for a table.
+  // False if a single pixel is too long for a strip, or has too many sources for a table.
   bool feasible() const { return feasible_; }
   Links CountLinks() const;
   int64_t strips() const { return CeilDiv(row_positions_, strip_positions_); }
@@ -36,26 +35,27 @@ class TableWriter {
   void WriteSection(int64_t section, StepList* rows) const;
 
  private:
+  // A pixel of a gather's result, and its source or kFill. Along the last axis, that is `x`.
   struct Link {
-    int64_t target, source, pixels;
+    int64_t target = 0, source = 0, x = 0;
   };
 
   int64_t Positions(const Axis& axis) const { return gathers() ? axis.out : axis.in; }
   bool gathers() const { return transfer_.gathers(); }
+  // Whether rows go in the order of the result, and not of the image.
+  bool follows_result() const;
+  int64_t TapsFrom(int d) const;  // along axis d and those after it
   int last() const { return static_cast<int>(axes_.size()) - 1; }
 
   // The constructor's steps, in order.
-  void MakeChannelsAnAxis(int64_t channels);
   void ChooseRowAxes();
-  void ChooseStrips();
-  void ChooseSections();
+  void ChooseStripsAndSections();
 
-  void TraceSources(int d, int64_t begin, int64_t end, int64_t target, int64_t source,
-                    std::vector<Link>* links) const;
-  void WriteGatherStrip(int64_t begin, int64_t end, StepList* runs) const;
-  void WriteGatherSection(int64_t first_row, int64_t end_row, StepList* rows) const;
+  // Number `index` of the taps and positions along axes [first, end), with those positions of the
+  // first that lie in `range`.
+  Link Trace(int first, int end, Span range, int64_t index, bool taps_inside) const;
   // Pushes the readers, along axes [d, end), of the image pixel `pixel`.
-  void PushReaders(int d, int end, int64_t pixel, int64_t offset, int64_t tap,
+  void PushReaders(int d, int end, int64_t pixel, int64_t offset, int32_t tap,
                    StepList* list) const;
 
   Transfer transfer_;
@@ -64,7 +64,6 @@ class TableWriter {
   bool feasible_ = true;
   int split_;
   int64_t row_positions_, strip_positions_, rows_ = 1, section_rows_;
-  int64_t tap_weights_[kMaxRank + 1];  // per axis, the flattened kernel's stride
 };
 
 }  // namespace imgops::cpu

@@ -120,7 +120,7 @@ class Links {
     for (int d = kSampleAxes - call_.rank; d < kSampleAxes; ++d) {
       P *const place = places[d], *const slope = places[kSampleAxes + d];
       const P* const own = points + call_.Slot(d);
-      const auto read = [&](int step) __attribute__((always_inline)) {
+      const auto read = [&](int step) IMGOPS_INLINED {
         IMGOPS_FOR_POINTS(i) place[i] = own[i * step], slope[i] = 1;
       };
       call_.rank == 2 ? read(2) : read(call_.rank);
@@ -142,7 +142,7 @@ class Links {
   template <class P>
   static void OfGrid(SampleAxis axis, int count, P* place, P* slope) {
     // With the mode known, the compiler makes vectors of the loop.
-    const auto in_mode = [&](PadMode mode) __attribute__((always_inline)) {
+    const auto in_mode = [&](PadMode mode) IMGOPS_INLINED {
       IMGOPS_FOR_POINTS(i) place[i] = axis.OfGrid(place[i], mode, slope + i);
     };
     const PadMode mode = axis.grid_mode();
@@ -197,7 +197,7 @@ class Links {
   void Weigh(int d, int tap, int count) {
     const Real* const rest = rests_[d];
     Real* const share = Shares(d, tap, kSlope);
-    const auto weigh = [&](int taps, int tap) __attribute__((always_inline)) {
+    const auto weigh = [&](int taps, int tap) IMGOPS_INLINED {
       IMGOPS_FOR_POINTS(i) share[i] = TapWeight<kSlope>(taps, tap, rest[i]);
     };
     const int taps = call_.axes[d].taps;

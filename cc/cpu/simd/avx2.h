@@ -36,11 +36,11 @@ IMGOPS_INLINE Vector<uint32_t> WidenWords(Halves words) {
 
 // Going through a buffer would stall, since a load cannot be forwarded from several stores.
 template <class V>
-IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
+IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes, int64_t skipped = 0) {
   const Vector<int32_t> lanes = {0, 1, 2, 3, 4, 5, 6, 7};
   const int32_t words = bytes / 4;
-  auto values = (Vector<int32_t>)_mm256_maskload_epi32(reinterpret_cast<const int*>(address),
-                                                       (__m256i)(lanes < words));
+  const __m256i mask = (__m256i)((lanes < words) & (lanes >= int32_t(skipped / 4)));
+  auto values = (Vector<int32_t>)_mm256_maskload_epi32(reinterpret_cast<const int*>(address), mask);
   if (bytes % 4) {
     int32_t rest = bytes & 1 ? Load<uint8_t>(address + bytes - 1) : 0;
     if (bytes & 2) rest = rest << 16 | Load<uint16_t>(address + 4 * words);
@@ -48,21 +48,6 @@ IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
   }
   return Load<V>(&values);
 }
-
-class ByteRange {
- public:
-  ByteRange() = default;
-  IMGOPS_INLINE ByteRange(int first, int end) {
-    const Vector<int32_t> starts = {0, 4, 8, 12, 16, 20, 24, 28};
-    Store(mask_, (starts >= first) & (starts < end));
-  }
-  IMGOPS_INLINE Bytes Read(const char* address) const {
-    return (Bytes)_mm256_maskload_epi32(reinterpret_cast<const int*>(address), Load<__m256i>(mask_));
-  }
-
- private:
-  int32_t mask_[8];  // std::vector would not align a vector
-};
 
 IMGOPS_INLINE void StoreStreaming(char* address, Bytes value) {
   _mm256_stream_si256(reinterpret_cast<__m256i*>(address), (__m256i)value);

@@ -29,28 +29,12 @@ IMGOPS_INLINE Vector<uint32_t> WidenWords(Halves words) {
 }
 
 template <class V>
-IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
-  const uint64_t mask = _bzhi_u64(~uint64_t{0}, bytes);
-  if constexpr (sizeof(V) == kVectorBytes) {
-    return (V)_mm512_maskz_loadu_epi8(mask, address);
-  } else {
-    const __m256i values = _mm256_maskz_loadu_epi8(mask, address);
-    return Load<V>(&values);
-  }
+IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes, int64_t skipped = 0) {
+  const uint64_t mask = _bzhi_u64(~uint64_t{0}, bytes) ^ _bzhi_u64(~uint64_t{0}, skipped);
+  if constexpr (sizeof(V) == kVectorBytes) return (V)_mm512_maskz_loadu_epi8(mask, address);
+  const __m256i values = _mm256_maskz_loadu_epi8(mask, address);
+  if constexpr (sizeof(V) < kVectorBytes) return Load<V>(&values);
 }
-
-class ByteRange {
- public:
-  ByteRange() = default;
-  IMGOPS_INLINE ByteRange(int first, int end)
-      : mask_(_bzhi_u64(~uint64_t{0}, end) & ~_bzhi_u64(~uint64_t{0}, first)) {}
-  IMGOPS_INLINE Bytes Read(const char* address) const {
-    return (Bytes)_mm512_maskz_loadu_epi8(mask_, address);
-  }
-
- private:
-  uint64_t mask_;
-};
 
 template <class V>
 IMGOPS_INLINE void StorePart(char* address, V value, int64_t bytes) {

@@ -6,22 +6,11 @@
 IMGOPS_ISA_BEGIN
 
 template <class V>
-IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes) {
-  char buffer[sizeof(V)] = {};
-  CopyPart<sizeof(V) / 2>(buffer, address, bytes);
+IMGOPS_INLINE V LoadPart(const char* address, int64_t bytes, int64_t skipped = 0) {
+  char buffer[3 * sizeof(V)] = {};  // as far as GCC can see the copy reach
+  CopyPart<sizeof(V)>(buffer + skipped, address + skipped, bytes - skipped);
   return Load<V>(buffer);
 }
-
-struct ByteRange {
-  int first, end;
-
-  IMGOPS_INLINE Bytes Read(const char* address) const {
-    if (end - first == kVectorBytes) return Load(address);
-    char buffer[kVectorBytes] = {};
-    CopyPart(buffer + first, address + first, end - first);
-    return Load(buffer);
-  }
-};
 
 IMGOPS_INLINE void StoreStreaming(char* address, Bytes value) { Store(address, value); }
 IMGOPS_INLINE void EndStreaming() {}

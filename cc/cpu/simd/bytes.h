@@ -1,7 +1,9 @@
 // Copies and fills of any length, over the primitives that each instruction set defines:
 //
 //   Shuffle(kept, from, permutation)   from[permutation[i]], or kept[i] for kKeepByte
-//   LoadPart, StorePart, CopyPart      less than a vector, touching no byte beyond it
+//   LoadPart, StorePart, CopyPart      less than a vector, touching no byte beyond it, nor the
+//   words
+//                                      that a load skips at its start
 //   ByteRange{first, end}.Read         only those words of a vector, with zeros around them
 //   StoreStreaming                     to an aligned address, past the caches if it can
 //   EndStreaming                       lets other threads see those stores
@@ -16,7 +18,7 @@
 IMGOPS_ISA_BEGIN
 
 // How far ahead to prefetch within a long row.
-constexpr int64_t kPrefetchBytes = 2048;
+constexpr int64_t kPrefetchBytes = 4096;
 
 // The levels of __builtin_prefetch. The second can await more lines at once, which suits reads
 // that are scattered or come in many streams.
@@ -24,7 +26,7 @@ constexpr int kToFirstCache = 3, kToSecondCache = 2;
 
 // The address need not be valid.
 template <int kLevel = kToFirstCache>
-IMGOPS_INLINE void Prefetch(const char* address, int64_t offset) {
+IMGOPS_INLINE void Prefetch(const void* address, int64_t offset) {
   const uintptr_t later = reinterpret_cast<uintptr_t>(address) + offset;
   __builtin_prefetch(reinterpret_cast<const void*>(later), /*write=*/0, kLevel);
 }
@@ -53,11 +55,24 @@ IMGOPS_INLINE void Copy(char* to, const char* from, int64_t bytes, int64_t ahead
   Prefetch(to + last, target_ahead);
 }
 
-// The end of a source row, which Copy leaves out of its prefetches.
-template <int kLevel = kToFirstCache>
-IMGOPS_INLINE void PrefetchRowEnd(const char* from, int64_t bytes, int64_t ahead) {
-  Prefetch<kLevel>(from + Max<int64_t>(bytes - kLineBytes, 0), ahead);
-  Prefetch<kLevel>(from + bytes - 1, ahead);
+// Calls `visit(copy)` with the best function to copy so many bytes of words, again and again. Short
+// ones go as two pieces, which may overlap.
+template <int kWordBytes = 1, int kLevel = kToFirstCache, class Visitor>
+IMGOPS_INLINE void WithCopy(int64_t bytes, int64_t ahead, int64_t target_ahead,
+                            const Visitor& visit) {
+  constexpr int kLong = Min<int>(kLineBytes, 2 * kVectorBytes);
+  WithPowerOfTwo<kLong, kWordBytes>(bytes, [&](auto piece) IMGOPS_INLINED {
+    visit([=](const void* source, void* target) IMGOPS_INLINED {
+      char* const to = static_cast<char*>(target);
+      const char* const from = static_cast<const char*>(source);
+      if (ahead) Prefetch<kLevel>(from + bytes - 1, ahead);
+      if (piece >= 32) Prefetch<kLevel>(from + Max<int64_t>(bytes - kLineBytes, 0), ahead);
+      if (piece == kLong) return Copy<kLevel>(to, from, bytes, ahead, target_ahead);
+      memcpy(to, from, piece);
+      if (piece > kWordBytes) memcpy(to + bytes - piece, from + bytes - piece, piece);
+      if (piece >= 16) Prefetch(to + bytes - 1, target_ahead);
+    });
+  });
 }
 
 // A copy that spares the memory reading each line that is to be overwritten.

@@ -32,6 +32,7 @@
 #define IMGOPS_QUOTE(text) #text
 #define IMGOPS_TEXT(macro) IMGOPS_QUOTE(macro)
 #define IMGOPS_PRAGMA(text) _Pragma(IMGOPS_TEXT(text))
+#define IMGOPS_INLINED __attribute__((always_inline))  // for a lambda
 // For loops over arrays of vectors, which stay in registers only if every index is a constant.
 #define IMGOPS_UNROLL_ALL _Pragma("GCC unroll 16")
 

@@ -32,6 +32,24 @@ typedef uint16_t Halves __attribute__((vector_size(kVectorBytes / 2)));
 template <int kValue>
 using Constant = std::integral_constant<int, kValue>;
 
+// Calls `visit` with the constant that equals `value`, or else with the last.
+template <int kFirst, int... kOthers, class Visitor>
+IMGOPS_INLINE void WithConstant(int64_t value, const Visitor& visit) {
+  if constexpr (sizeof...(kOthers) > 0) {
+    if (value != kFirst) return WithConstant<kOthers...>(value, visit);
+  }
+  visit(Constant<kFirst>{});
+}
+
+// The same with the largest power of two that is at most `value`, within these bounds.
+template <int kMost, int kLeast = 1, class Visitor>
+IMGOPS_INLINE void WithPowerOfTwo(int64_t value, const Visitor& visit) {
+  if constexpr (kMost > kLeast) {
+    if (value < kMost) return WithPowerOfTwo<kMost / 2, kLeast>(value, visit);
+  }
+  visit(Constant<kMost>{});
+}
+
 // The integer that moves a T.
 template <class T>
 using WordOf =

@@ -19,26 +19,23 @@ struct Wide {
     return Widened(LoadUpTo<Stored>(address, bytes));
   }
 
-  IMGOPS_INLINE static Type Widened(Stored stored) {
-    if constexpr (std::is_same_v<T, Half>) {
-      return WidenHalves(stored);
-    } else if constexpr (std::is_same_v<T, BFloat16>) {
-      return (Type)(WidenWords(stored) << 16);
-    } else {
-      return (Type)stored;
-    }
+  IMGOPS_INLINE static void Write(char* address, Type sums, int bytes = kBytes) {
+    StoreUpTo(address, Narrowed(sums), bytes);
   }
 
-  IMGOPS_INLINE static void Write(char* address, Type sums, int bytes = kBytes) {
-    if constexpr (std::is_same_v<T, Half>) {
-      StoreUpTo(address, NarrowHalves(sums), bytes);
-    } else if constexpr (std::is_same_v<T, BFloat16>) {
+  IMGOPS_INLINE static Type Widened(Stored stored) {
+    if constexpr (std::is_same_v<T, Half>) return WidenHalves(stored);
+    if constexpr (std::is_same_v<T, BFloat16>) return (Type)(WidenWords(stored) << 16);
+    if constexpr (kBytes == kVectorBytes) return (Type)stored;
+  }
+
+  IMGOPS_INLINE static Stored Narrowed(Type sums) {
+    if constexpr (std::is_same_v<T, Half>) return NarrowHalves(sums);
+    if constexpr (kBytes == kVectorBytes) return (Bytes)sums;
+    if constexpr (std::is_same_v<T, BFloat16>) {
       // A NaN here has no low bits, so rounding leaves it a NaN.
       const auto bits = (Vector<uint32_t>)sums;
-      const auto rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-      StoreUpTo(address, __builtin_convertvector(rounded, Halves), bytes);
-    } else {
-      StoreUpTo(address, (Bytes)sums, bytes);
+      return __builtin_convertvector((bits + 0x7fff + (bits >> 16 & 1)) >> 16, Halves);
     }
   }
 };
@@ -61,51 +58,71 @@ IMGOPS_INLINE void WriteValues(T* to, typename Wide<T>::Type values, int count) 
   Wide<T>::Write(reinterpret_cast<char*>(to), values, count * sizeof(T));
 }
 
-// A power of two of values, in the first lanes. Unlike a masked load, it need not wait for a store.
+// A power of two of values, as a vector of that length, or one as a scalar. Unlike a masked load,
+// it need not wait for a store.
 template <int kCount, class T>
 IMGOPS_INLINE auto ReadFew(const T* from) {
-  using Stored = typename Wide<T>::Stored;
+  using Real = Accumulator<T>;
+  using Few = std::conditional_t<kCount == 1, Real, Vector<Real, kCount * sizeof(Real)>>;
   constexpr int kBytes = kCount * sizeof(T);
-  using Word = WordOf<char[Min(kBytes, 8)]>;
-  Vector<Word, sizeof(Stored)> words = {Load<Word>(from)};
-  if constexpr (kBytes == sizeof(Stored)) return Wide<T>::Widened(Load<Stored>(from));
-  for (int i = 1; i < kBytes / 8; ++i)
-    words[i] = Load<Word>(reinterpret_cast<const char*>(from) + 8 * i);
-  return Wide<T>::Widened((Stored)words);
-}
-
-template <class T>
-IMGOPS_INLINE Accumulator<T> ReadValue(const T* address) {
-  if constexpr (std::is_same_v<T, Half>) return ReadFew<1>(address)[0];
-  return Widen(*address);
-}
-
-template <class T>
-IMGOPS_INLINE void WriteValue(T* address, Accumulator<T> value) {
-  if constexpr (std::is_same_v<T, Half>) {
-    address->bits = NarrowHalves(value - Floats{})[0];
+  if constexpr (kCount == 1 && !std::is_same_v<T, Half>) {
+    return Widen(*from);
+  } else if constexpr (std::is_same_v<T, Real>) {
+    return Load<Few>(from);
   } else {
-    *address = Narrow<T>(value);
+    using Word = WordOf<char[Min(kBytes, 8)]>;
+    Vector<Word, sizeof(Halves)> words = {Load<Word>(from)};
+    if constexpr (kBytes == 16) words[1] = Load<Word>(from + 4);
+    const Floats all = Wide<T>::Widened(kBytes < 32 ? (Halves)words : Load<Halves>(from));
+    return Load<Few>(&all);
   }
 }
 
+template <class T, class Few>
+IMGOPS_INLINE void WriteFew(T* to, Few values) {
+  typename Wide<T>::Type all = {};
+  if constexpr (std::is_same_v<T, Accumulator<T>>) return Store(to, values);
+  Store(&all, values);
+  const auto narrow = Wide<T>::Narrowed(all);
+  memcpy(to, &narrow, sizeof values / sizeof(Accumulator<T>) * sizeof(T));
+}
+
+// Adds `term(i)` to the kPiece sums from i on, for pieces that cover `count` of them: the largest
+// power of two that fits. The last may overlap, so it is read first.
+template <int kPiece, class Real, class Term>
+IMGOPS_INLINE void AddPieces(Real* sums, int64_t count, const Term& term) {
+  const int64_t last = kPiece > 1 ? count - kPiece : 0;
+  using Few = decltype(ReadFew<kPiece>(sums));
+  const Few end = ReadFew<kPiece>(sums + last) + term(last);
+  for (int64_t i = 0; i < last; i += kPiece) {
+    Store<Few>(sums + i, ReadFew<kPiece>(sums + i) + term(i));
+    if (kPiece < Wide<Real>::kLanes) break;
+  }
+  Store(sums + last, end);
+}
+
+template <int kPiece, class T>
+IMGOPS_INLINE void AddPieces(Accumulator<T>* sums, const T* values, int64_t count) {
+  AddPieces<kPiece>(sums, count,
+                    [=](int64_t i) IMGOPS_INLINED { return ReadFew<kPiece>(values + i); });
+}
+
 template <class T>
-IMGOPS_INLINE void AddValues(Accumulator<T>* sums, const T* values, int64_t total) {
-  ForEachVector<T>(total, [&](int64_t i, int count) __attribute__((always_inline)) {
-    WriteValues(sums + i, ReadValues(sums + i, count) + ReadValues(values + i, count), count);
-  });
+IMGOPS_INLINE void AddValues(Accumulator<T>* sums, const T* values, int64_t count) {
+  WithPowerOfTwo<Wide<T>::kLanes>(
+      count, [&](auto piece) IMGOPS_INLINED { AddPieces<piece>(sums, values, count); });
 }
 
 template <class T>
 IMGOPS_INLINE void WidenValues(Accumulator<T>* to, const T* values, int64_t total) {
-  ForEachVector<T>(total, [&](int64_t i, int count) __attribute__((always_inline)) {
+  ForEachVector<T>(total, [&](int64_t i, int count) IMGOPS_INLINED {
     WriteValues(to + i, ReadValues(values + i, count), count);
   });
 }
 
 template <class T>
 IMGOPS_INLINE void NarrowValues(T* to, const Accumulator<T>* sums, int64_t total) {
-  ForEachVector<T>(total, [&](int64_t i, int count) __attribute__((always_inline)) {
+  ForEachVector<T>(total, [&](int64_t i, int count) IMGOPS_INLINED {
     WriteValues(to + i, ReadValues(sums + i, count), count);
   });
 }
@@ -138,9 +155,9 @@ IMGOPS_INLINE Accumulator<T> Total(const T* values, int64_t step, int64_t count)
     AddLanes(vectors, sums);
   }
   for (; i + 4 <= count; i += 4) {
-    for (int k = 0; k < 4; ++k) sums[k] += ReadValue(values + (i + k) * step);
+    for (int k = 0; k < 4; ++k) sums[k] += ReadFew<1>(values + (i + k) * step);
   }
-  for (; i < count; ++i) sums[0] += ReadValue(values + i * step);
+  for (; i < count; ++i) sums[0] += ReadFew<1>(values + i * step);
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
