@@ -87,9 +87,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1200)
     parser.add_argument("--seed", type=int, default=100)
-    parser.add_argument("--isa", default="", help="by default the best")
+    parser.add_argument("--isa", nargs="+", help="by default the best, and AVX2")
     flags = parser.parse_args()
     library = harness.Library("build/harness_host.so")
+    best, *others = library.instruction_sets()
+    isas = flags.isa or [best, *{"avx2"}.intersection(others)]
     calls = extremes.draw(flags.count, flags.seed, megabytes=(1, 16))
     calls += (
         rows.random_calls(flags.count // 3, flags.seed) + rows.SMALL + rows.STRIDED + extremes.NOISY
@@ -101,10 +103,10 @@ def main() -> None:
     counts: list[tuple[float, ...]] = []
     times: list[float] = []
     regrets = []
-    for _, bind in (kernel for group in kernels for kernel in group):
+    for bind, isa in ((bind, isa) for group in kernels for _, bind in group for isa in isas):
         plans: dict[tuple[float, ...], float] = {}
         for method in METHODS:
-            work = tuple(library.work_of(run := bind(flags.isa + method)).values())
+            work = tuple(library.work_of(run := bind(isa + method)).values())
             plans[work] = plans.get(work) or nanoseconds(run)
         counts += plans
         times += plans.values()

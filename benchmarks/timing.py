@@ -76,6 +76,7 @@ def plain_copy(size: int, cores: int = CORES) -> Callable[[], None]:
 def in_fresh_processes(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
     """One after another. Whether malloc reuses a large block or maps a new one depends on all that
     the process did before, and changes a peer's time tenfold."""
+    os.environ["TF_IMGOPS_REQUIRE_NATIVE"] = "1"  # or the portable form would be timed as ours
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tensorflow", "torch", "tf_imgops"])
     if _server_environment != dict(os.environ):  # which malloc and TensorFlow read as they start

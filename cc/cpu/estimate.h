@@ -11,35 +11,35 @@ namespace imgops::cpu {
 // Each unit, and its nanoseconds on one core.
 // clang-format off
 #define IMGOPS_UNITS(UNIT) \
-  UNIT(kByte, 0.0096) \
-  UNIT(kUncachedByte, 0.016) \
+  UNIT(kByte, 0.01) \
+  UNIT(kUncachedByte, 0.023) \
   UNIT(kPlannedLink, 11) \
-  UNIT(kRow, 6.5) \
-  UNIT(kRun, 0.042) \
-  UNIT(kVector, 0.28) \
-  UNIT(kPartVector, 0.42) \
-  UNIT(kAddedRun, 0.96) \
-  UNIT(kAddedValue, 0.38) \
-  UNIT(kShuffle, 0.015) \
-  UNIT(kByteShuffle, 0.079) \
-  UNIT(kTransposeStep, 0.21) \
-  UNIT(kSweepVisit, 38) \
-  UNIT(kSweepStart, 4.5) \
-  UNIT(kSweepLine, 1.3) \
-  UNIT(kSweptByte, 0.002) \
-  UNIT(kSweptValue, 0.25) \
-  UNIT(kTinyBox, 2.5) \
-  UNIT(kPoint, 0.43) \
-  UNIT(kBoxPiece, 20) \
-  UNIT(kBoxRow, 0.17) \
-  UNIT(kBlendedValue, 0.15) \
-  UNIT(kUniformNoise, 0.17) \
-  UNIT(kGaussianNoise, 0.65) \
-  UNIT(kWeight, 0.033) \
-  UNIT(kScore, 0.27) \
+  UNIT(kRow, 7.2) \
+  UNIT(kRun, 0.2) \
+  UNIT(kVector, 0.25) \
+  UNIT(kPartVector, 0.57) \
+  UNIT(kAddedRun, 0.24) \
+  UNIT(kAddedValue, 0.39) \
+  UNIT(kShuffle, 0.018) \
+  UNIT(kByteShuffle, 0.21) \
+  UNIT(kTransposeStep, 0.11) \
+  UNIT(kSweepVisit, 43) \
+  UNIT(kSweepStart, 4.2) \
+  UNIT(kSweepLine, 1.7) \
+  UNIT(kSweptByte, 0.0011) \
+  UNIT(kSweptValue, 0.29) \
+  UNIT(kTinyBox, 2.8) \
+  UNIT(kPoint, 0.48) \
+  UNIT(kBoxPiece, 24) \
+  UNIT(kBoxRow, 0.14) \
+  UNIT(kBlendedValue, 0.21) \
+  UNIT(kUniformNoise, 0.14) \
+  UNIT(kGaussianNoise, 0.84) \
+  UNIT(kWeight, 0.042) \
+  UNIT(kScore, 0.23) \
   UNIT(kChannelProducts, 0.24) \
-  UNIT(kPixelProducts, 0.55) \
-  UNIT(kTransposedValue, 0.07)
+  UNIT(kPixelProducts, 0.41) \
+  UNIT(kTransposedValue, 0.084)
 // clang-format on
 
 #define IMGOPS_NAME(name, time) name,

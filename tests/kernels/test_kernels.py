@@ -53,6 +53,25 @@ def test_products_along_the_pixels(isa):
     kernel_checks.check_all(backend, kernel_checks.drawn_cases("local_filter", 200, isa))
 
 
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("channels", [3, 16, 40, 100])
+@pytest.mark.parametrize(
+    "window",
+    [
+        {"kernel_size": [2, 9], "padding": [[1, 0], [11, 2]]},
+        {"kernel_size": [1, 15], "padding": "inside", "dilation": [1, 2]},
+        {"kernel_size": [3, 4], "padding": "inside", "upsample": [1, 3]},
+        {"kernel_size": [2, 11], "stride": [1, 2], "dilation": [1, 3], "upsample": [2, 2]},
+    ],
+)
+def test_rows_of_several_blocks_and_windows_of_several_passes(isa, channels, window):
+    shape = (1, 3, 61, 2 * channels)
+    arguments = window | {"groups": 2, "data_format": "NHWC"}
+    weights = draws.signs(reference.Neighbours(shape, **arguments).shapes()[1])
+    case = Case("local_filter", shape, arguments | {"weights": weights})
+    kernel_checks.check(Backend(LIBRARY, f"{isa}:runs", threads=2), case, "float32")
+
+
 PIXELS = {"centered": False, "normalized": False, "noise": "zero"}
 SCATTERED = np.random.default_rng(0).integers(-80, 420, (2, 150, 2))
 FIRST = {"data_format": "NCHW"}
@@ -71,6 +90,14 @@ BEYOND_THE_TABLES = [
     Case("im2col", (2, 3, 70, 150), {"ksizes": 14, "strides": 14, "pads": 1}),
     Case("im2col", (2, 3, 70, 150), {"ksizes": 14, "strides": 14}),
     Case("im2col", (2, 3, 70, 150), {"ksizes": [9, 5], "strides": [4, 7]}),
+    # Tiles that overlap are summed by phases, and their rows go in the order of the result.
+    Case("im2col", (2, 2, 50, 171), {"ksizes": [12, 20], "strides": [5, 8], "pads": [3, 9]}),
+    Case("im2col", (1, 2, 90, 300), {"ksizes": 32, "strides": 16}),
+    Case(
+        "fold",
+        (2, 2 * 20 * 19, 4 * 13),
+        {"output_size": [50, 130], "kernel_size": [20, 19], "stride": [10, 9], "reduction": "mean"},
+    ),
     Case("extract_glimpse", (1, 3, 3000, 3), {"size": [2, 2900], "offsets": [[1, 1300]], **PIXELS}),
     Case(
         "extract_glimpse",

@@ -16,17 +16,22 @@ UNMARKED = "0.2.0"
 
 
 def upgraded(function: str, given: dict[str, Any]) -> dict[str, Any]:
-    """For a call of `function` that is `UNMARKED`."""
-    given = dict(given)
-    if given.get("data_format") is not None:
-        axes = layout.parse(given["data_format"])
-        # "NDHWC" only placed the channels. So did "NWC", in a fold with two values anywhere.
-        if axes.spelled_axes == 3 or (function == "fold" and _folds_images(given)):
-            given["data_format"] = axes._replace(spelled_axes=2).name
+    """For the arguments of `function` that are `UNMARKED`, as they load."""
+    if given.get("data_format") is None:
+        return given
+    axes = layout.parse(given["data_format"])
+    # "NDHWC" only placed the channels. So did "NWC", in a fold with two values anywhere.
+    if axes.spelled_axes == 3 or (function == "fold" and _folds_images(given)):
+        return given | {"data_format": axes._replace(spelled_axes=2).name}
+    return given
+
+
+def with_inputs(function: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The two rules that depend on an input, which no config shows, and so wait for the call."""
     # Offsets in half precision were taken on an image of any size.
     if function == "extract_glimpse" and arguments.is_tensor(given.get("offsets")):
-        given["offsets"] = tf.cast(given["offsets"], tf.float32)
-    return given
+        return given | {"offsets": tf.cast(given["offsets"], tf.float32)}
+    return upgraded(function, given) if function == "fold" else given
 
 
 def upgraded_tiles(config: dict[str, Any]) -> dict[str, Any]:

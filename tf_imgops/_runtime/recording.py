@@ -30,6 +30,8 @@ class FunctionCall(internals.Layer):
     ) -> None:
         tracing.require_tensorflow_backend(function)
         super().__init__(**{**kwargs, "autocast": False})
+        if made_with == migrations.UNMARKED:
+            arguments = migrations.upgraded(function, arguments)
         # In a namespace, Keras does not mistake these containers for state.
         self._recorded = types.SimpleNamespace(
             function=function, arguments=arguments, slots=slots, made_with=made_with
@@ -48,7 +50,7 @@ class FunctionCall(internals.Layer):
             else:
                 given[name][index] = value
         if recorded.made_with == migrations.UNMARKED:
-            given = migrations.upgraded(recorded.function, given)
+            given = migrations.with_inputs(recorded.function, given)
         elif batched:
             given["data_format"] = layout.for_batches(given["data_format"])
         return FUNCTIONS[recorded.function](**given)

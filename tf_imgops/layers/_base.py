@@ -85,7 +85,7 @@ class OperatorLayer(internals.Layer):
     def _keywords(self, **changes: Any) -> dict[str, Any]:
         keywords = {name: getattr(self, name) for name in self._argument_names} | changes
         if self._made_with == migrations.UNMARKED:
-            return migrations.upgraded(self._function_name, keywords)
+            return migrations.with_inputs(self._function_name, keywords)
         if self._tracing_a_batch or (not self._format_given and self._has_parent()):
             keywords["data_format"] = layout.for_batches(self.data_format)
         return keywords

@@ -13,10 +13,11 @@ constexpr double kKeptShare = 1.0 / 8;
 // Room for hundreds of usual plans. A full store starts afresh.
 constexpr size_t kMaxKeptBytes = 8 << 20, kBytesPerPlan = 4096;
 
-// The instructions that permute a vector, for a value of a matrix whose shorter side is given.
+// The instructions that load, permute or store a vector, for a value of a matrix whose shorter side
+// is given.
 double StepsToTranspose(const Transfer& transfer, int64_t shorter) {
   const int rounds = std::ilogb(Min<int64_t>(Min(16, transfer.lanes()), shorter));
-  return 1.0 * rounds / (1 << rounds);
+  return (2.0 + rounds) / (1 << rounds);
 }
 
 // The work of one strip of one row, which adds up so many rows of the source.
@@ -40,7 +41,7 @@ Work WorkOfRow(const Transfer& transfer, const RowPlan& plan, double sources) {
   }
   for (const Step& run : plan.runs.steps) {
     const double terms = transfer.adds() ? run.count * sources : 1;
-    work.Add(kRun, 1).Add(kAddedRun, transfer.adds() * terms * (plan.runs.taps.empty() ? 1 : 2));
+    work.Add(kRun, 1).Add(kAddedRun, transfer.adds() * terms * (plan.runs.taps.empty() ? 1 : 4));
     work.Add(kVector, terms * Max(std::ceil(run.length / vector), 2.0));
   }
   return work;
@@ -65,7 +66,7 @@ Work WorkOfSweep(const Transfer& transfer, const Sweep& sweep) {
   };
   const int64_t parts = transfer.gathers() ? sweep.pieces() : sweep.bands();
   transfer.gathers() ? sweep.WalkPiece(parts / 3, count, count) : sweep.WalkBand(parts / 2, count);
-  return Work().Add(work, parts);
+  return Work().Add(work, parts * (transfer.direction == Direction::kBlend ? 2 : 1));
 }
 
 // Streaming gives up the part of a result that the last cache would have held, so it starts well

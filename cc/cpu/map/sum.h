@@ -27,7 +27,7 @@ struct SourceRows {
   // kFew values, or with 0 the first `bytes` of a vector.
   template <int kFew>
   IMGOPS_INLINE auto Read(const char* address, int bytes = 0) const {
-    if (kFew == 0 || kFew >= 4) Prefetch<kToSecondCache>(address, ahead);
+    if (kFew != 1) Prefetch<kToSecondCache>(address, ahead);
     if constexpr (kFew > 0) return ReadFew<kFew>(reinterpret_cast<const T*>(address));
     if constexpr (kFew == 0) return Wide<T>::Read(address, bytes);
   }
@@ -70,7 +70,7 @@ IMGOPS_OUTLINE void SumRuns(const RowBatch& batch, const Row row) {
       if (!std::is_integral_v<T> && mean) totals[i] = cover == 0 ? zero : totals[i] / cover;
       if constexpr (kBytes == kVectorBytes) streams ? StoreStreaming(to, (Bytes)totals[i]) : void();
       if (kBytes < kVectorBytes || !streams)
-        WriteFew(reinterpret_cast<T*>(to), totals[i]), Prefetch(to, kPrefetchBytes);
+        WriteFew<few>(reinterpret_cast<T*>(to), totals[i]), Prefetch(to, kPrefetchBytes);
     }
   };
   for (const Step run : runs) {

@@ -58,33 +58,33 @@ IMGOPS_INLINE void WriteValues(T* to, typename Wide<T>::Type values, int count) 
   Wide<T>::Write(reinterpret_cast<char*>(to), values, count * sizeof(T));
 }
 
-// A power of two of values, as a vector of that length, or one as a scalar. Unlike a masked load,
-// it need not wait for a store.
+// A power of two of values: one as a scalar, and else in the first lanes of the narrowest vector.
+// Unlike a masked load, it need not wait for a store.
 template <int kCount, class T>
 IMGOPS_INLINE auto ReadFew(const T* from) {
-  using Real = Accumulator<T>;
-  using Few = std::conditional_t<kCount == 1, Real, Vector<Real, kCount * sizeof(Real)>>;
-  constexpr int kBytes = kCount * sizeof(T);
+  using Few = Vector<Accumulator<T>, Max<int>(kCount * sizeof(Accumulator<T>), 16)>;
+  constexpr int kBytes = kCount * sizeof(T), kWidens = !std::is_same_v<T, Accumulator<T>>;
+  using Word = WordOf<char[Min(kBytes, 8)]>;
   if constexpr (kCount == 1 && !std::is_same_v<T, Half>) {
     return Widen(*from);
-  } else if constexpr (std::is_same_v<T, Real>) {
-    return Load<Few>(from);
+  } else if constexpr (!kWidens) {
+    return kBytes >= 16 ? Load<Few>(from) : (Few)Vector<Word, sizeof(Few)>{Load<Word>(from)};
   } else {
-    using Word = WordOf<char[Min(kBytes, 8)]>;
     Vector<Word, sizeof(Halves)> words = {Load<Word>(from)};
     if constexpr (kBytes == 16) words[1] = Load<Word>(from + 4);
     const Floats all = Wide<T>::Widened(kBytes < 32 ? (Halves)words : Load<Halves>(from));
-    return Load<Few>(&all);
+    return Load<std::conditional_t<kCount == 1, float, Few>>(&all);
   }
 }
 
-template <class T, class Few>
-IMGOPS_INLINE void WriteFew(T* to, Few values) {
+template <int kCount, class T>
+IMGOPS_INLINE void WriteFew(T* to, decltype(ReadFew<kCount>(to)) values) {
   typename Wide<T>::Type all = {};
-  if constexpr (std::is_same_v<T, Accumulator<T>>) return Store(to, values);
+  if constexpr (std::is_same_v<T, Accumulator<T>>)
+    return void(memcpy(to, &values, kCount * sizeof(T)));
   Store(&all, values);
   const auto narrow = Wide<T>::Narrowed(all);
-  memcpy(to, &narrow, sizeof values / sizeof(Accumulator<T>) * sizeof(T));
+  memcpy(to, &narrow, kCount * sizeof(T));
 }
 
 // Adds `term(i)` to the kPiece sums from i on, for pieces that cover `count` of them: the largest
@@ -92,13 +92,12 @@ IMGOPS_INLINE void WriteFew(T* to, Few values) {
 template <int kPiece, class Real, class Term>
 IMGOPS_INLINE void AddPieces(Real* sums, int64_t count, const Term& term) {
   const int64_t last = kPiece > 1 ? count - kPiece : 0;
-  using Few = decltype(ReadFew<kPiece>(sums));
-  const Few end = ReadFew<kPiece>(sums + last) + term(last);
+  const auto end = ReadFew<kPiece>(sums + last) + term(last);
   for (int64_t i = 0; i < last; i += kPiece) {
-    Store<Few>(sums + i, ReadFew<kPiece>(sums + i) + term(i));
+    WriteFew<kPiece>(sums + i, ReadFew<kPiece>(sums + i) + term(i));
     if (kPiece < Wide<Real>::kLanes) break;
   }
-  Store(sums + last, end);
+  WriteFew<kPiece>(sums + last, end);
 }
 
 template <int kPiece, class T>
