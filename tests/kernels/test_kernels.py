@@ -249,6 +249,20 @@ def test_sums_have_the_same_bits_for_every_thread_count_and_instruction_set(op, 
     kernel_checks.check_same_bits([Backend(LIBRARY, isa + how, n) for isa, how, n in kinds], op)
 
 
+@pytest.mark.parametrize("direction", [op_calls.ADJOINT, op_calls.BLEND_MEAN])
+def test_tiles_summed_by_phases_have_the_bits_of_the_runs(direction):
+    image, arguments = (1, 2, 70, 150), {"ksizes": [20, 27], "strides": [7, 8], "pads": [3, 9]}
+    shape = reference.forward("im2col", np.zeros(image, "f"), arguments).shape
+    names = [isa + method for isa in ISAS for method in (":runs", ":transpose")]
+    kernel_checks.Alike([Backend(LIBRARY, name, threads=2) for name in names]).run(
+        op_calls.describe("im2col", image, shape, arguments),
+        direction,
+        "float32",
+        image,
+        result=np.random.default_rng(0).standard_normal(shape, np.float32),
+    )
+
+
 @pytest.mark.parametrize("isa", ISAS)
 @pytest.mark.parametrize("method", [":runs", ":transpose"])
 def test_products_have_the_same_bits_for_every_thread_count(isa, method):

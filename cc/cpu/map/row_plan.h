@@ -21,11 +21,11 @@ struct Step {
 struct StepList {
   std::vector<Step> steps;
   std::vector<int64_t> sources;  // byte offsets
-  std::vector<int32_t> taps;     // for a fold with weights, where each source lies in the kernel
+  std::vector<int64_t> taps;     // for a fold with weights, where each source lies in the kernel
 
   void Clear() { steps.clear(), sources.clear(), taps.clear(); }
   size_t bytes() const {
-    return steps.capacity() * sizeof(Step) + sources.capacity() * 8 + taps.capacity() * 4;
+    return steps.capacity() * sizeof(Step) + (sources.capacity() + taps.capacity()) * 8;
   }
   // Makes a step of the sources pushed since the last one.
   void EndStep(int64_t target, int64_t length);

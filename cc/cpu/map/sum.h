@@ -48,8 +48,8 @@ IMGOPS_OUTLINE void SumRuns(const RowBatch& batch, const Row row) {
   const Steps runs(batch.plan.runs);
   const bool streams = StreamsWholeLines(batch, &row), mean = batch.blending.mean;
   const auto* const weights = static_cast<const Accumulator<T>*>(batch.blending.weights);
-  const int32_t* const taps = batch.plan.runs.taps.data();
-  const int32_t* const row_taps = kWeighs ? &batch.rows.taps[row.step->first] : nullptr;
+  const int64_t* const taps = batch.plan.runs.taps.data();
+  const int64_t* const row_taps = kWeighs ? &batch.rows.taps[row.step->first] : nullptr;
   const int count = row.step->count;
   const auto sum = [&](const Step run, int64_t offset, auto few, auto pieces) IMGOPS_INLINED {
     constexpr int64_t kBytes = few * sizeof(T);

@@ -148,7 +148,7 @@ bool TableWriter::follows_result() const {
   return !transfer_.map.taps_last && TapsFrom(0) > kMostStreams;
 }
 
-void TableWriter::PushReaders(int d, int end, int64_t pixel, int64_t offset, int32_t tap,
+void TableWriter::PushReaders(int d, int end, int64_t pixel, int64_t offset, int64_t tap,
                               StepList* list) const {
   if (d == end && transfer_.direction == Direction::kBlend)
     list->taps.push_back(tap * TapsFrom(end));

@@ -55,7 +55,7 @@ class TableWriter {
   // first that lie in `range`.
   Link Trace(int first, int end, Span range, int64_t index, bool taps_inside) const;
   // Pushes the readers, along axes [d, end), of the image pixel `pixel`.
-  void PushReaders(int d, int end, int64_t pixel, int64_t offset, int32_t tap,
+  void PushReaders(int d, int end, int64_t pixel, int64_t offset, int64_t tap,
                    StepList* list) const;
 
   Transfer transfer_;
