@@ -1,10 +1,8 @@
 // Copies and fills of any length, over the primitives that each instruction set defines:
 //
 //   Shuffle(kept, from, permutation)   from[permutation[i]], or kept[i] for kKeepByte
-//   LoadPart, StorePart, CopyPart      less than a vector, touching no byte beyond it, nor the
-//   words
-//                                      that a load skips at its start
-//   ByteRange{first, end}.Read         only those words of a vector, with zeros around them
+//   LoadPart, StorePart, CopyPart      less than a vector, touching no byte beyond it, nor
+//                                      the words that a load skips at its start
 //   StoreStreaming                     to an aligned address, past the caches if it can
 //   EndStreaming                       lets other threads see those stores
 //   WidenHalves, NarrowHalves          float16 to float32 and back
